@@ -1,0 +1,180 @@
+//! Source texts and places in them.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+/// The largest file or stream that is read, in bytes.
+pub const MAX_SOURCE_BYTES: usize = 256 << 20;
+
+/// A text that precast read: a file, standard input or a tool's output.
+pub struct Source {
+    name: String,
+    path: Option<PathBuf>,
+    text: String,
+    /// The encoding that a byte order mark announced.
+    marked: Option<&'static Encoding>,
+    /// Whether some bytes were not text in that encoding.
+    damaged: bool,
+    line_starts: OnceLock<Vec<u32>>,
+    secret_ranges: OnceLock<Vec<Range<usize>>>,
+}
+
+impl Source {
+    /// A text held in memory. `name` is what diagnostics call it.
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            path: None,
+            text: text.into(),
+            marked: None,
+            damaged: false,
+            line_starts: OnceLock::new(),
+            secret_ranges: OnceLock::new(),
+        }
+    }
+
+    /// Decodes UTF-8, or UTF-16 with a byte order mark, as kubectl does.
+    pub fn from_bytes(name: impl Into<String>, bytes: &[u8]) -> Self {
+        let (text, _, damaged) = UTF_8.decode(bytes);
+        let marked = Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
+        Self { marked, damaged, ..Self::new(name, text) }
+    }
+
+    /// Records the file that the text came from.
+    pub fn with_path(mut self, path: impl Into<PathBuf>) -> Self {
+        self.path = Some(path.into());
+        self
+    }
+
+    /// The name that diagnostics show.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The file that the text came from, if any.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    /// The text, without a byte order mark.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub(crate) fn too_large(name: &str) -> crate::diagnostic::Diagnostic {
+        let message = format!("{name} is larger than {} MiB", MAX_SOURCE_BYTES >> 20);
+        crate::diagnostic::Diagnostic::error("limit", message).help("split it, or leave it out with `--exclude`")
+    }
+
+    /// Where decoding first failed.
+    pub(crate) fn damage(&self) -> Option<usize> {
+        self.damaged.then(|| self.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0))
+    }
+
+    /// `text` in the encoding that this source was saved in.
+    pub(crate) fn encode(&self, text: &str) -> Vec<u8> {
+        let units = || "\u{feff}".encode_utf16().chain(text.encode_utf16());
+        match self.marked {
+            None => text.into(),
+            Some(encoding) if encoding == UTF_16LE => units().flat_map(u16::to_le_bytes).collect(),
+            Some(encoding) if encoding == UTF_16BE => units().flat_map(u16::to_be_bytes).collect(),
+            Some(_) => ["\u{feff}", text].concat().into(),
+        }
+    }
+
+    /// The line that holds `offset`: its number from 1, and its range with the line end.
+    pub(crate) fn line_at(&self, offset: usize) -> (usize, Range<usize>) {
+        let starts = self.line_starts.get_or_init(|| {
+            let after_breaks = memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at as u32 + 1);
+            std::iter::once(0).chain(after_breaks).collect()
+        });
+        let number = starts.partition_point(|&start| start as usize <= offset);
+        let end = starts.get(number).map_or(self.text.len(), |&start| start as usize);
+        (number, starts[number - 1] as usize..end)
+    }
+
+    /// Whether the document around `offset` may hold a Secret's values.
+    ///
+    /// Judged from the text, as it must also hold for documents that do not parse.
+    pub(crate) fn may_be_secret(&self, offset: usize) -> bool {
+        let ranges = self.secret_ranges.get_or_init(|| {
+            let mut start = 0;
+            let pieces = self.text.split_inclusive("\n---").filter_map(|piece| {
+                let range = start..start + piece.len();
+                start = range.end;
+                mentions_secret(piece).then_some(range)
+            });
+            pieces.collect()
+        });
+        let next = ranges.partition_point(|range| range.end < offset);
+        ranges.get(next).is_some_and(|range| range.start <= offset)
+    }
+}
+
+fn mentions_secret(text: &str) -> bool {
+    let mut words = text.split(|c: char| !c.is_ascii_alphanumeric());
+    words.any(|word| matches!(word, "Secret" | "SecretList" | "stringData" | "secretGenerator" | "PRIVATE"))
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+/// A range of a [`Source`]. It displays as `file:line:column`.
+#[derive(Clone)]
+pub struct Location {
+    source: Arc<Source>,
+    span: Range<usize>,
+}
+
+impl Location {
+    pub(crate) fn new(source: &Arc<Source>, span: Range<usize>) -> Self {
+        let start = source.text.floor_char_boundary(span.start);
+        let end = source.text.ceil_char_boundary(span.end.max(start));
+        Self { source: Arc::clone(source), span: start..end }
+    }
+
+    /// The text that this is a part of.
+    pub fn source(&self) -> &Arc<Source> {
+        &self.source
+    }
+
+    /// The range, in bytes.
+    pub fn span(&self) -> Range<usize> {
+        self.span.clone()
+    }
+
+    /// The name of the source.
+    pub fn file(&self) -> &str {
+        &self.source.name
+    }
+
+    /// The first line, counted from 1.
+    pub fn line(&self) -> usize {
+        self.source.line_at(self.span.start).0
+    }
+
+    /// The column in characters, counted from 1.
+    pub fn column(&self) -> usize {
+        let (_, line) = self.source.line_at(self.span.start);
+        self.source.text[line.start..self.span.start].chars().count() + 1
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file(), self.line(), self.column())
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

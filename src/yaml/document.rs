@@ -1,0 +1,292 @@
+//! One document of a source: its value, where its parts stand, and its text after an edit.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use rayon::prelude::*;
+
+use super::layout::{self, Form, Layout};
+use super::parse::{Builder, MAX_DEPTH, Problem, ProblemKind};
+use super::split::{Piece, split};
+use super::{Step, Value, splice};
+use crate::diagnostic::Diagnostic;
+use crate::source::{Location, MAX_SOURCE_BYTES, Source};
+
+/// A YAML document or JSON value. One that holds only comments has a null value.
+pub struct Document {
+    source: Arc<Source>,
+    piece: Piece,
+    value: Value,
+    layout: Layout,
+    /// The node of each entry of a top-level `items`, so that a huge List is not scanned per item.
+    items: OnceLock<Vec<usize>>,
+}
+
+/// Reads every document of `source`. Those that do not parse are reported and left out.
+pub fn read(source: &Arc<Source>, diagnostics: &mut Vec<Diagnostic>) -> Vec<Arc<Document>> {
+    if let Err(unreadable) = check_text(source) {
+        diagnostics.push(unreadable);
+        return Vec::new();
+    }
+    let pieces = split(source.text()).into_par_iter().with_min_len(32);
+    let parsed: Vec<_> = pieces.map_init(Builder::default, |builder, piece| parse(source, piece, builder)).collect();
+    let mut documents = Vec::with_capacity(parsed.len());
+    for (document, found) in parsed {
+        documents.extend(document);
+        diagnostics.extend(found);
+    }
+    documents
+}
+
+/// Reads `sources` in parallel, and gives each one's documents.
+pub(crate) fn read_all(sources: &[Arc<Source>], diagnostics: &mut Vec<Diagnostic>) -> Vec<Vec<Arc<Document>>> {
+    let read_one = |source| {
+        let mut found = Vec::new();
+        (read(source, &mut found), found)
+    };
+    let (documents, found): (Vec<_>, Vec<_>) = sources.par_iter().with_min_len(8).map(read_one).unzip();
+    diagnostics.extend(found.into_iter().flatten());
+    documents
+}
+
+/// The value of the first document in `text`, for YAML that is embedded in a string.
+pub(crate) fn parse_value(text: &str) -> Result<Value, String> {
+    let mut diagnostics = Vec::new();
+    let documents = read(&Arc::new(Source::new("", text)), &mut diagnostics);
+    match diagnostics.into_iter().find(Diagnostic::is_error) {
+        Some(error) => Err(error.message),
+        None => Ok(documents
+            .iter()
+            .map(|document| &document.value)
+            .find(|value| !value.is_null())
+            .cloned()
+            .unwrap_or_default()),
+    }
+}
+
+fn check_text(source: &Arc<Source>) -> Result<(), Diagnostic> {
+    let text = source.text();
+    let at = |offset: usize| Location::new(source, offset..offset + 1);
+    if text.len() > MAX_SOURCE_BYTES {
+        return Err(Source::too_large(source.name()));
+    }
+    if let Some(offset) = source.damage().or_else(|| memchr::memchr(0, text.as_bytes())) {
+        let error = Diagnostic::error("encoding", "this file is not UTF-8 text, nor UTF-16 with a byte order mark");
+        return Err(error.at(at(offset)).help("save it as UTF-8"));
+    }
+    let ends_line_alone = |offset: &usize| text.as_bytes().get(offset + 1) != Some(&b'\n');
+    if let Some(offset) = memchr::memchr_iter(b'\r', text.as_bytes()).find(ends_line_alone) {
+        let error =
+            Diagnostic::error("encoding", "a line ends in a lone carriage return, where kubectl can lose documents");
+        return Err(error.at(at(offset)).help("save the file with LF or CRLF line ends"));
+    }
+    Ok(())
+}
+
+fn parse(source: &Arc<Source>, piece: Piece, builder: &mut Builder) -> (Option<Arc<Document>>, Vec<Diagnostic>) {
+    let text = source.text();
+    let opening = &text[piece.whole.start..piece.body.start];
+    let after_dashes =
+        opening.strip_prefix("---").unwrap_or_default().trim_matches([' ', '\t', '\r', '\n', '\u{feff}']);
+    if !after_dashes.is_empty() && !after_dashes.starts_with('#') {
+        let error = Diagnostic::error("syntax", "kubectl takes only a comment on a `---` line")
+            .at(Location::new(source, piece.whole.start..piece.whole.start + 3))
+            .help("put `---` on a line of its own");
+        return (None, vec![error]);
+    }
+    let base = piece.body.start;
+    let at = |span: Range<usize>| Location::new(source, base + span.start..base + span.end);
+    match builder.parse(&text[piece.body.clone()]) {
+        Err(problem) => {
+            let location = at(problem.span.clone());
+            (None, vec![explain(problem, &location).at(location)])
+        }
+        Ok(parsed) => {
+            let warn = |(key, first, second)| {
+                let (first, second) = (at(first), at(second));
+                let lines = (first.line(), second.line());
+                Diagnostic::warning(
+                    "repeated-key",
+                    format!("`{key}` is set on line {} and again on line {}", lines.0, lines.1),
+                )
+                .at(second)
+                .related(first, "this value is ignored")
+                .help("remove one of them; if two objects ran together, put `---` between them")
+            };
+            let warnings = parsed.repeats.into_iter().map(warn).collect();
+            let (value, layout) = (parsed.value, parsed.layout);
+            let document = Document { source: Arc::clone(source), piece, value, layout, items: OnceLock::new() };
+            (Some(Arc::new(document)), warnings)
+        }
+    }
+}
+
+fn explain(problem: Problem, location: &Location) -> Diagnostic {
+    let source = location.source();
+    let line = &source.text()[source.line_at(location.span().start).1];
+    let syntax = |message: &str, help: &str| Diagnostic::error("syntax", message).help(help);
+    let too_deep = || {
+        Diagnostic::error("limit", format!("maps and lists nest more than {MAX_DEPTH} deep"))
+            .help("flatten the document")
+    };
+    match problem.kind {
+        ProblemKind::Syntax(_) | ProblemKind::ComplexKey if line.contains("{{") => syntax(
+            "`{{` starts a template expression, which is not YAML",
+            "quote the value, or leave the file out with `--exclude`",
+        ),
+        ProblemKind::Syntax(_) if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)) => {
+            syntax("this is a merge conflict marker", "resolve the conflict")
+        }
+        ProblemKind::Syntax(_) if line.contains('\u{feff}') => {
+            syntax("there is a byte order mark inside the file", "remove it; it comes from joining files")
+        }
+        ProblemKind::Syntax(message) if message.contains("recursion limit") => too_deep(),
+        ProblemKind::Syntax(message) if line.trim_start_matches(' ').starts_with('\t') => {
+            syntax(&message, "indent with spaces, not tabs")
+        }
+        ProblemKind::Syntax(message) => {
+            syntax(&message, "check the indentation and quotes here and on the lines above")
+        }
+        ProblemKind::SecondDocument => {
+            syntax("kubectl would silently drop this document, which follows `...`", "put a `---` line before it")
+        }
+        ProblemKind::ComplexKey => syntax("a key must be a string, a number or a boolean", "quote the key"),
+        ProblemKind::BadTag(wanted) => {
+            syntax(&format!("the tag demands {wanted}"), "correct the value or remove the tag")
+        }
+        ProblemKind::NotFinite => syntax("this reads as a number that JSON cannot hold", "quote it"),
+        ProblemKind::BadMerge => {
+            syntax("`<<` takes a mapping or a list of mappings", "quote `<<` if it is an ordinary key")
+        }
+        ProblemKind::AliasCycle => syntax("this alias is inside the value that it names", "write the value out"),
+        ProblemKind::TooDeep => too_deep(),
+        ProblemKind::TooManyAliases => {
+            Diagnostic::error("limit", "aliases expand this document by more than 1 MiB plus 20 times its size")
+                .help("use fewer aliases, or split the document")
+        }
+    }
+}
+
+impl Document {
+    /// The value, as kubectl reads it.
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+
+    /// The text that this is a part of.
+    pub fn source(&self) -> &Arc<Source> {
+        &self.source
+    }
+
+    /// The document's text, with its comments and the `---` line that opens it.
+    pub fn text(&self) -> &str {
+        &self.source.text()[self.piece.whole.clone()]
+    }
+
+    /// Whether it was read as JSON.
+    pub(crate) fn is_json(&self) -> bool {
+        self.piece.is_json
+    }
+
+    fn body(&self) -> &str {
+        &self.source.text()[self.piece.body.clone()]
+    }
+
+    fn find(&self, path: &[Step]) -> Option<(usize, bool)> {
+        self.layout.nodes.first()?;
+        if let [Step::Key(key), Step::Index(index), rest @ ..] = path
+            && key == "items"
+        {
+            let items = self.items.get_or_init(|| match self.layout.find(0, &self.value, &path[..1]) {
+                (list, true) => self.layout.children(list).collect(),
+                _ => Vec::new(),
+            });
+            if let Some(&item) = items.get(*index) {
+                return Some(self.layout.find(item, &self.value["items"][*index], rest));
+            }
+        }
+        Some(self.layout.find(0, &self.value, path))
+    }
+
+    /// Where `path` stands, or else its nearest ancestor: a key, with its value if that is on one line.
+    pub fn locate(&self, path: &[Step]) -> Location {
+        let span = self.find(path).map_or(0..0, |(index, _)| {
+            let node = &self.layout.nodes[index];
+            let (head, end) = (node.head as usize, node.end as usize);
+            match memchr::memchr2(b'\r', b'\n', &self.body().as_bytes()[head..end.max(head)]) {
+                None => head..end,
+                Some(_) if node.role == layout::Role::Entry => head..node.head_end as usize,
+                Some(length) => head..head + length,
+            }
+        });
+        self.location(span)
+    }
+
+    /// Where the value at `path` stands, all its lines, without its key.
+    pub(crate) fn locate_value(&self, path: &[Step]) -> Location {
+        match self.find(path) {
+            Some((index, true)) => self.location(self.layout.nodes[index].span()),
+            _ => self.locate(path),
+        }
+    }
+
+    fn location(&self, span: Range<usize>) -> Location {
+        Location::new(&self.source, self.piece.body.start + span.start..self.piece.body.start + span.end)
+    }
+
+    /// How the unquoted scalar at `path` is spelt: `1.30` where the value is 1.3.
+    pub(crate) fn spelling(&self, path: &[Step]) -> Option<&str> {
+        let (index, exact) = self.find(path)?;
+        let node = &self.layout.nodes[index];
+        let text = &self.body()[node.span()];
+        (exact && node.form == Form::Plain && !text.starts_with(['&', '!'])).then_some(text)
+    }
+
+    /// The document's text, changed as little as possible to read as `value`.
+    ///
+    /// # Errors
+    /// If the edited text would read as anything else.
+    pub fn text_for(&self, value: &Value) -> Result<Cow<'_, str>, Diagnostic> {
+        if *value == self.value {
+            return Ok(self.text().into());
+        }
+        let text = self.source.text();
+        let mut edited = String::with_capacity(self.text().len() + 64);
+        edited.push_str(&text[self.piece.whole.start..self.piece.body.start]);
+        let body_start = edited.len();
+        let is_plain = splice::apply(self.body(), &self.layout, &self.value, value, &mut edited);
+        if (cfg!(debug_assertions) || !is_plain) && !reads_as(&edited[body_start..], value) {
+            let error =
+                Diagnostic::error("uneditable", "this document cannot be edited without changing what else it says");
+            return Err(error.at(self.locate(&[])).help("write it without explicit `?` keys and aliases as keys"));
+        }
+        edited.push_str(&text[self.piece.body.end..self.piece.whole.end]);
+        Ok(edited.into())
+    }
+
+    /// The text of one entry of the top-level `items` as a document of its own, if it can stand alone.
+    pub(crate) fn item_text(&self, index: usize) -> Option<String> {
+        let (node, true) = self.find(&super::path!["items", index])? else { return None };
+        let (node, body) = (&self.layout.nodes[node], self.body());
+        if node.form != Form::BlockMap {
+            return None;
+        }
+        let start = node.start as usize;
+        let column = start - layout::line_start(body, start);
+        let lines = body[start..layout::next_line(body, node.end as usize)].split_inclusive('\n');
+        let dedent = |line: &'_ str| line.len().min(column).min(line.len() - line.trim_start_matches(' ').len());
+        Some(lines.map(|line| &line[dedent(line)..]).collect())
+    }
+}
+
+fn reads_as(text: &str, value: &Value) -> bool {
+    Builder::default().parse(text).is_ok_and(|parsed| parsed.value == *value)
+}
+
+impl fmt::Debug for Document {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.locate(&[]).fmt(f)
+    }
+}

@@ -1,0 +1,156 @@
+//! Where each value of a document stands in its text. Offsets count from the document's body.
+
+use super::{Map, Step, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Form {
+    /// No text at all, as after `key:`.
+    Empty,
+    Plain,
+    SingleQuoted,
+    DoubleQuoted,
+    /// `|` or `>`, from its header to the end of its last line.
+    BlockScalar,
+    Alias,
+    BlockMap,
+    BlockList,
+    FlowMap,
+    FlowList,
+    /// A map without braces inside a flow list: `[key: value]`.
+    FlowPair,
+}
+
+/// What a node is to its parent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Root,
+    Item,
+    Entry,
+    /// An entry that a later key or merge overrides.
+    Shadowed,
+    /// A `<<` entry.
+    Merge,
+}
+
+/// A value with the key or dash that introduces it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Node {
+    /// The start of the key or the dash; else of the value.
+    pub head: u32,
+    /// The end of the key or the dash.
+    pub head_end: u32,
+    /// The start of the value, with its anchor and tag.
+    pub start: u32,
+    pub end: u32,
+    /// The index of the first node after this one's descendants.
+    pub next: u32,
+    /// An entry's position in its [`Map`].
+    pub slot: u32,
+    pub form: Form,
+    pub role: Role,
+    pub in_flow: bool,
+}
+
+impl Node {
+    pub fn span(&self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Anchor {
+    /// The node it names; none for an anchor on a key.
+    pub node: Option<usize>,
+    pub offset: usize,
+    pub value: Value,
+}
+
+/// Nodes in document order, and the few that refer to others.
+#[derive(Debug, Default)]
+pub(super) struct Layout {
+    pub nodes: Vec<Node>,
+    pub anchors: Vec<Anchor>,
+    /// Each alias's node and its index in `anchors`.
+    pub aliases: Vec<(usize, usize)>,
+    /// Each `<<` entry's node and what it brings, by node.
+    pub merges: Vec<(usize, Map)>,
+}
+
+impl Layout {
+    pub fn children(&self, parent: usize) -> impl Iterator<Item = usize> + Clone {
+        let end = self.nodes[parent].next as usize;
+        let within = move |index: usize| (index < end).then_some(index);
+        std::iter::successors(within(parent + 1), move |&child| within(self.nodes[child].next as usize))
+    }
+
+    pub fn merged_by(&self, node: usize) -> Option<&Map> {
+        let at = self.merges.binary_search_by_key(&node, |(merge, _)| *merge).ok()?;
+        Some(&self.merges[at].1)
+    }
+
+    /// The deepest node on `path` below `node`, whose value is `value`, and whether it is the path's end.
+    pub fn find(&self, mut node: usize, mut value: &Value, path: &[Step]) -> (usize, bool) {
+        for step in path {
+            let found = match step {
+                Step::Index(index) => self.children(node).nth(*index).zip(value.items().get(*index)),
+                Step::Key(key) => value.as_map().and_then(|map| map.index_of(key)).and_then(|slot| {
+                    let holds_key = |node: &Node| node.role == Role::Entry && node.slot as usize == slot;
+                    self.children(node).find(|&child| holds_key(&self.nodes[child])).zip(value.get(key))
+                }),
+            };
+            let Some(found) = found else { return (node, false) };
+            (node, value) = found;
+        }
+        (node, true)
+    }
+}
+
+/// The end of the line that holds `at`, before its line break.
+pub(super) fn line_end(text: &str, at: usize) -> usize {
+    let rest = &text.as_bytes()[at..];
+    at + memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())
+}
+
+/// The start of the line after the one that holds `at`.
+pub(super) fn next_line(text: &str, at: usize) -> usize {
+    memchr::memchr(b'\n', &text.as_bytes()[at..]).map_or(text.len(), |found| at + found + 1)
+}
+
+pub(super) fn line_start(text: &str, at: usize) -> usize {
+    memchr::memrchr(b'\n', &text.as_bytes()[..at]).map_or(0, |found| found + 1)
+}
+
+/// The first offset from `at` that is no blank, line break or comment.
+pub(super) fn skip_trivia(text: &str, mut at: usize) -> usize {
+    loop {
+        match text.as_bytes().get(at) {
+            Some(b' ' | b'\t' | b'\r' | b'\n') => at += 1,
+            Some(b'#') => at = line_end(text, at),
+            _ => return at,
+        }
+    }
+}
+
+/// The end of the anchor, tag or block scalar header at `at`.
+pub(super) fn word_end(text: &str, at: usize) -> usize {
+    let rest = &text.as_bytes()[at..];
+    at + rest.iter().position(u8::is_ascii_whitespace).unwrap_or(rest.len())
+}
+
+/// The next indicator of a value, from the end of the previous token.
+pub(super) fn next_indicator(text: &str, mut at: usize) -> usize {
+    loop {
+        at = skip_trivia(text, at);
+        match text.as_bytes().get(at) {
+            Some(b'&' | b'!') => at = word_end(text, at),
+            Some(b':' | b'?') => at += 1,
+            _ => return at,
+        }
+    }
+}
+
+/// The offset after the colon that follows a key, if there is one.
+pub(super) fn after_colon(text: &str, key_end: usize) -> Option<usize> {
+    let at = skip_trivia(text, key_end);
+    (text.as_bytes().get(at) == Some(&b':')).then_some(at + 1)
+}

@@ -1,0 +1,29 @@
+//! YAML and JSON as kubectl reads them, and edits that keep the rest of a text intact.
+//!
+//! A [`Document`] pairs a [`Value`] with the spans of its text. Stages work on values alone;
+//! [`Document::text_for`] then splices the difference into the original text.
+
+mod compare;
+mod decode;
+mod document;
+mod emit;
+mod json;
+mod layout;
+mod map;
+mod parse;
+mod path;
+mod scalar;
+mod splice;
+mod split;
+mod value;
+
+pub(crate) use compare::{Difference, differences};
+pub(crate) use decode::{Decoder, Placed};
+pub use document::{Document, read};
+pub(crate) use document::{parse_value, read_all};
+pub use emit::to_yaml;
+pub use map::Map;
+pub(crate) use parse::MAX_DEPTH;
+pub(crate) use path::path;
+pub use path::{Path, Step};
+pub use value::{List, Str, Value};

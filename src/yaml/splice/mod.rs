@@ -1,0 +1,218 @@
+//! Turns the difference between two values into the fewest edits of a document's text.
+//!
+//! This file decides what stays, goes and comes; `block` and `flow` write the text.
+
+mod block;
+mod flow;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::compare::align;
+use super::emit::{self, Style};
+use super::layout::{self, Form, Layout, Node, Role};
+use super::{Map, Value};
+
+/// What becomes of one member of a collection.
+#[derive(Clone, Copy)]
+enum Fate<'a> {
+    Keep(usize),
+    Drop(usize),
+    /// With its key, in a map.
+    Add(Option<&'a str>, &'a Value),
+}
+
+struct Splicer<'a> {
+    /// Always ends in a line break.
+    text: &'a str,
+    layout: &'a Layout,
+    style: Style,
+    splices: Vec<(Range<usize>, String)>,
+    /// The new value of each changed node, kept only where aliases may care.
+    became: HashMap<usize, &'a Value>,
+    is_plain: bool,
+}
+
+/// Writes `body`, edited to read as `new`, to `out`.
+///
+/// Returns whether it only added lines to block maps and replaced scalars in them: edits that
+/// cannot bear on their surroundings, and so need no second parse.
+pub(super) fn apply(body: &str, layout: &Layout, old: &Value, new: &Value, out: &mut String) -> bool {
+    let line_end = if body[layout::line_end(body, 0)..].starts_with('\r') { "\r\n" } else { "\n" };
+    let text: Cow<'_, str> = if body.ends_with('\n') { body.into() } else { [body, line_end].concat().into() };
+    let mut splicer = Splicer {
+        text: &text,
+        layout,
+        style: Style { line_end, ..Style::default() },
+        splices: Vec::new(),
+        became: HashMap::default(),
+        is_plain: layout.anchors.is_empty() && layout.merges.is_empty(),
+    };
+    if layout.nodes.is_empty() {
+        out.push_str(&text);
+        splicer.style.document(new, out);
+        return false;
+    }
+    splicer.learn_indentation();
+    splicer.edit(0, old, new);
+    splicer.sort();
+    splicer.mend_aliases();
+    let mut copied = 0;
+    for (range, replacement) in &splicer.splices {
+        out.push_str(text.get(copied..range.start).unwrap_or_default());
+        out.push_str(replacement);
+        copied = range.end;
+    }
+    // A last line that is untouched stays without a line break.
+    out.push_str(if copied < body.len() { &body[copied..] } else { &text[copied..] });
+    splicer.is_plain
+}
+
+impl<'a> Splicer<'a> {
+    fn node(&self, index: usize) -> &'a Node {
+        &self.layout.nodes[index]
+    }
+
+    fn splice(&mut self, range: Range<usize>, text: impl Into<String>) {
+        self.splices.push((range, text.into()));
+    }
+
+    /// Stable, so that of two insertions at one place the inner, made first, comes first.
+    fn sort(&mut self) {
+        self.splices.sort_by_key(|(range, _)| (range.start, range.end));
+    }
+
+    /// What stands on the line before `at`.
+    fn before(&self, at: usize) -> &'a str {
+        &self.text[layout::line_start(self.text, at)..at]
+    }
+
+    fn starts_line(&self, at: usize) -> bool {
+        let before = self.text[..at].trim_end_matches([' ', '\t']);
+        before.is_empty() || before.ends_with('\n')
+    }
+
+    fn edit(&mut self, index: usize, old: &'a Value, new: &'a Value) {
+        if old == new {
+            return;
+        }
+        if !self.layout.aliases.is_empty() {
+            self.became.insert(index, new);
+        }
+        let (node, made) = (self.node(index), self.splices.len());
+        let fates = match (node.form, old, new) {
+            (Form::Alias, ..) => return,
+            (Form::BlockMap | Form::FlowMap, Value::Map(old), Value::Map(new)) => self.edit_map(index, old, new),
+            (Form::BlockList | Form::FlowList, Value::List(old), Value::List(new)) => self.edit_list(index, old, new),
+            _ => return self.replace(index, new),
+        };
+        if fates.iter().all(|fate| matches!(fate, Fate::Keep(_))) {
+            return;
+        }
+        let rewritten = match node.form {
+            Form::FlowMap | Form::FlowList => self.rewrite_flow(index, &fates),
+            _ => self.rewrite_block(index, &fates),
+        };
+        if !rewritten {
+            self.splices.truncate(made);
+            self.replace(index, new);
+        }
+    }
+
+    fn edit_map(&mut self, index: usize, old: &'a Map, new: &'a Map) -> Vec<Fate<'a>> {
+        let children = self.layout.children(index);
+        // A merged key cannot be taken back, so the merge gives way to its keys.
+        let mut merged = children.clone().filter_map(|child| self.layout.merged_by(child)).flat_map(Map::keys);
+        let drop_merges = merged.any(|key| !new.contains_key(key));
+        let mut has_own_line = vec![false; old.len()];
+        for node in children.clone().map(|child| self.node(child)).filter(|node| node.role == Role::Entry) {
+            has_own_line[node.slot as usize] = true;
+        }
+        let must_add = |key: &str, value: &Value| {
+            old.index_of(key).is_none_or(|slot| !has_own_line[slot] && (drop_merges || old.get(key) != Some(value)))
+        };
+        let mut fates = Vec::with_capacity(new.len());
+        for child in children {
+            let node = self.node(child);
+            let entry = old.get_index(node.slot as usize).and_then(|(key, before)| Some((key, before, new.get(key)?)));
+            let stays = match (node.role, entry) {
+                (Role::Merge, _) => !drop_merges,
+                (_, None) => false,
+                (Role::Shadowed, Some((key, _, after))) => !must_add(key, after),
+                (_, Some((_, before, after))) => {
+                    self.edit(child, before, after);
+                    true
+                }
+            };
+            fates.push(if stays { Fate::Keep(child) } else { Fate::Drop(child) });
+        }
+        fates.extend(
+            new.iter().filter(|(key, value)| must_add(key, value)).map(|(key, value)| Fate::Add(Some(key), value)),
+        );
+        fates
+    }
+
+    fn edit_list(&mut self, index: usize, old: &'a [Value], new: &'a [Value]) -> Vec<Fate<'a>> {
+        let children: Vec<usize> = self.layout.children(index).collect();
+        let fate = |pair| match pair {
+            (Some(before), Some(after)) => {
+                self.edit(children[before], &old[before], &new[after]);
+                Some(Fate::Keep(children[before]))
+            }
+            (Some(before), None) => Some(Fate::Drop(children[before])),
+            (None, after) => after.map(|after: usize| Fate::Add(None, &new[after])),
+        };
+        align(old, new).into_iter().filter_map(fate).collect()
+    }
+
+    fn replace(&mut self, index: usize, new: &Value) {
+        let node = self.node(index);
+        if let Some(scalar) = self.in_same_quotes(node, new) {
+            let mut span = node.span();
+            if self.text[span.start..].starts_with('&') {
+                span.start = layout::skip_trivia(self.text, layout::word_end(self.text, span.start));
+            }
+            self.splice(span, scalar);
+        } else if node.in_flow || node.role == Role::Root {
+            self.replace_in_flow(index, new);
+        } else {
+            self.replace_in_block(index, new);
+        }
+    }
+
+    /// The text of `new`, where one scalar on one line can stand in for another.
+    fn in_same_quotes(&self, node: &Node, new: &Value) -> Option<String> {
+        let mut out = String::new();
+        match (node.form, new) {
+            (_, Value::Map(_) | Value::List(_)) => return None,
+            (Form::DoubleQuoted, _) => emit::flow(new, true, &mut out),
+            (_, Value::Str(text)) if text.contains('\n') || self.is_json() => return None,
+            (Form::SingleQuoted, Value::Str(text)) if text.chars().all(emit::is_printable) => {
+                out = format!("'{}'", text.replace('\'', "''"));
+            }
+            (Form::Plain | Form::SingleQuoted, Value::Str(text)) => emit::string(text, node.in_flow, &mut out),
+            (Form::Plain | Form::SingleQuoted, _) => emit::flow(new, false, &mut out),
+            _ => return None,
+        }
+        Some(out)
+    }
+
+    /// Writes out each alias whose anchor no longer holds the value that its place must have.
+    fn mend_aliases(&mut self) {
+        let cuts: Vec<_> =
+            self.splices.iter().map(|(range, _)| range.clone()).filter(|range| !range.is_empty()).collect();
+        let is_cut = |at: usize| cuts.get(cuts.partition_point(|cut| cut.end <= at)).is_some_and(|cut| cut.start <= at);
+        for &(alias, anchor) in &self.layout.aliases {
+            let anchor = &self.layout.anchors[anchor];
+            let value_at =
+                |node: Option<usize>| node.and_then(|node| self.became.get(&node).copied()).unwrap_or(&anchor.value);
+            let wanted = value_at(Some(alias));
+            if !is_cut(self.node(alias).start as usize) && (is_cut(anchor.offset) || value_at(anchor.node) != wanted) {
+                self.replace(alias, wanted);
+            }
+        }
+        self.sort();
+    }
+}
