@@ -1,1 +1,15 @@
-//! x
+//! Renders Kubernetes manifests as a cluster's controllers and admission chain would leave them, with no cluster.
+
+mod diagnostic;
+mod expr;
+mod patch;
+mod policy;
+mod resource;
+mod source;
+mod stage;
+mod wildcard;
+pub mod yaml;
+
+pub use diagnostic::{Diagnostic, Severity};
+pub use resource::{Cause, Identity, Resource};
+pub use source::{Location, Source};

@@ -1,0 +1,9 @@
+//! The expression languages of policies, and the value types they share.
+
+pub(crate) mod cel;
+pub(crate) mod duration;
+pub(crate) mod image;
+pub(crate) mod jmespath;
+pub(crate) mod quantity;
+pub(crate) mod template;
+pub(crate) mod x509;

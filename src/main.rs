@@ -1,0 +1,3 @@
+//! The `precast` command.
+
+fn main() {}

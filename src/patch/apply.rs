@@ -1,0 +1,76 @@
+//! Server-side apply's view of an object: lists with keys, sets, and atomic values.
+
+use foldhash::HashMap;
+
+use super::schema::{Field, item_key};
+use crate::yaml::{Map, Value};
+
+/// `object` with an apply configuration merged in, as a mutating admission policy does it.
+pub(crate) fn apply_configuration(object: &Value, configuration: &Value) -> Value {
+    merge(object, configuration, Field::root(object))
+}
+
+fn merge(old: &Value, applied: &Value, field: Field) -> Value {
+    match (old, applied, field.apply_keys()) {
+        (Value::Map(map), Value::Map(entries), _) => {
+            let mut merged = map.clone();
+            for (key, value) in entries.iter() {
+                merged.insert(key, merge(&old[key.as_str()], value, field.child(key)));
+            }
+            merged.into()
+        }
+        (Value::List(items), Value::List(applied), Some(keys)) => {
+            let mut merged = items.to_vec();
+            let positions = positions(items, &keys);
+            for item in applied.iter() {
+                match positions.get(&item_key(item, &keys)) {
+                    Some(&at) => merged[at] = merge(&merged[at], item, field.item()),
+                    None => merged.push(item.clone()),
+                }
+            }
+            merged.into()
+        }
+        _ => applied.clone(),
+    }
+}
+
+fn positions(items: &[Value], keys: &[&str]) -> HashMap<String, usize> {
+    items.iter().enumerate().map(|(at, item)| (item_key(item, keys), at)).collect()
+}
+
+/// The least object whose server-side apply sets what `new` adds to or changes in `old`.
+///
+/// None if there is nothing to set. An apply cannot remove what another manager owns.
+pub(crate) fn minimal_apply(old: &Value, new: &Value) -> Option<Value> {
+    let changed = changed_part(old, new, Field::root(new))?;
+    let metadata = only(&new["metadata"], &["name", "namespace"]);
+    let mut head = only(new, &["apiVersion", "kind"]);
+    head.insert("metadata", metadata);
+    Some(merge(&head.into(), &changed, Field::default()))
+}
+
+fn only(map: &Value, keys: &[&str]) -> Map {
+    keys.iter().filter_map(|key| Some((*key, map.get(key)?.clone()))).collect()
+}
+
+fn changed_part(old: &Value, new: &Value, field: Field) -> Option<Value> {
+    match (old, new, field.apply_keys()) {
+        _ if old == new => None,
+        (Value::Map(_), Value::Map(entries), _) if !field.is_atomic() => {
+            let parts = entries.iter().filter_map(|(key, value)| {
+                Some((key.clone(), changed_part(&old[key.as_str()], value, field.child(key))?))
+            });
+            Some(parts.collect::<Map>()).filter(|parts| !parts.is_empty()).map(Value::Map)
+        }
+        (Value::List(before), Value::List(items), Some(keys)) => {
+            let positions = positions(before, &keys);
+            let part = |item: &Value| match positions.get(&item_key(item, &keys)) {
+                None => Some(item.clone()),
+                Some(&at) => changed_part(&before[at], item, field.item())
+                    .map(|part| merge(&only(item, &keys).into(), &part, Field::default())),
+            };
+            Some(items.iter().filter_map(part).collect::<Vec<_>>()).filter(|parts| !parts.is_empty()).map(Value::from)
+        }
+        _ => Some(new.clone()),
+    }
+}

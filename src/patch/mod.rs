@@ -1,0 +1,10 @@
+//! JSON, merge and strategic merge patches, and server-side apply's view of an object.
+
+mod apply;
+mod json;
+mod schema;
+mod strategic;
+
+pub(crate) use apply::{apply_configuration, minimal_apply};
+pub(crate) use json::{JsonPatch, PatchError, json_patch_between};
+pub(crate) use strategic::{merge, strategic_merge};
