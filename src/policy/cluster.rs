@@ -1,0 +1,208 @@
+//! The stand-in cluster: what a policy can learn about anything but the object before it.
+
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+
+use super::request::or_default;
+use super::{Kind, Mocks, Response, Values};
+use crate::resource::kinds::KindInfo;
+use crate::resource::{KubeVersion, Resource, ResourceSet, split_api_version};
+use crate::yaml::{Str, Value, path};
+
+/// Whose behaviour a run predicts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum View {
+    /// A cluster's: objects have their API defaults, and what is not known is undecided.
+    #[default]
+    Cluster,
+    /// That of `kyverno test`: no defaults, a namespace on every object, and what is not mocked does not exist.
+    KyvernoCli,
+}
+
+/// Who sends the objects.
+#[derive(Clone, Debug)]
+pub(crate) struct Requester {
+    /// `username`, `uid`, `groups` and `extra`.
+    pub user_info: Value,
+    /// As `NAMESPACE:NAME`.
+    pub roles: Vec<Str>,
+    pub cluster_roles: Vec<Str>,
+    /// False if the roles are those that the input's bindings give, as the cluster may hold more.
+    pub knows_all_roles: bool,
+}
+
+/// The answer to a request for one object.
+#[derive(Clone, Debug)]
+pub(crate) enum Lookup {
+    Found(Value),
+    /// The cluster has no such object.
+    Absent,
+    /// It is not in the input, but the cluster may have it: whatever depends on it is undecided.
+    Unknown,
+}
+
+/// The manifests and mocks, read as a cluster. Objects come out with their namespace filled in.
+pub(crate) struct Cluster<'a> {
+    pub view: View,
+    pub now: jiff::Timestamp,
+    pub version: Option<KubeVersion>,
+    /// The manifests, before any policy changed them.
+    pub manifests: &'a ResourceSet,
+    mocks: &'a Mocks,
+    requester: Option<Requester>,
+    namespaces: OnceLock<HashMap<Str, Value>>,
+}
+
+impl<'a> Cluster<'a> {
+    pub fn new(view: View, now: jiff::Timestamp, manifests: &'a ResourceSet, mocks: &'a Mocks) -> Self {
+        let requester = mocks.requester.clone();
+        Self { view, now, version: None, manifests, mocks, requester, namespaces: OnceLock::new() }
+    }
+
+    /// With none, a rule that depends on it is undecided; in Kyverno's CLI view the requester is then nobody.
+    pub fn requester(&self) -> Option<&Requester> {
+        self.requester.as_ref()
+    }
+
+    pub fn values(&self) -> &'a Values {
+        &self.mocks.values
+    }
+
+    /// Whether a ClusterPolicy's `apiCall` and `configMap` entries are looked up, and not left undefined.
+    pub fn answers_api_calls(&self) -> bool {
+        self.view == View::Cluster || self.mocks.has_cluster
+    }
+
+    /// The kind of an object with this `apiVersion` and `kind`. One that no CRD declares counts as namespaced.
+    pub fn kind(&self, api_version: &str, name: &str) -> Kind {
+        let (group, version) = split_api_version(api_version);
+        let kinds = self.manifests.kinds();
+        let known = kinds.get(group, name).or_else(|| self.mocks.objects.kinds().get(group, name));
+        Kind {
+            group: group.into(),
+            version: version.into(),
+            name: name.into(),
+            plural: known.map_or_else(|| kinds.plural(group, name), |info| info.plural.clone()),
+            is_namespaced: known.is_none_or(|info| info.namespaced),
+            subresource: Str::default(),
+        }
+    }
+
+    /// The name of the kind that has this plural.
+    pub fn kind_of_plural(&self, group: &str, plural: &str) -> Option<Str> {
+        let is_it = |info: &&KindInfo| info.group == group && info.plural == plural;
+        let declared = self.sets().into_iter().find_map(|set| set.kinds().all().find(is_it));
+        declared.map(|info| info.kind.clone()).or_else(|| {
+            let mut present = self.sets().into_iter().flat_map(ResourceSet::all).map(Resource::identity);
+            let kinds = self.manifests.kinds();
+            present.find(|it| it.group == group && kinds.plural(group, &it.kind) == plural).map(|it| it.kind.clone())
+        })
+    }
+
+    fn sets(&self) -> [&'a ResourceSet; 2] {
+        [&self.mocks.objects, self.manifests]
+    }
+
+    /// Whether the input says what the cluster holds of this kind.
+    fn knows_all(&self, group: &str, kind: &str) -> bool {
+        self.view == View::KyvernoCli || self.mocks.objects.of_kind(group, kind).next().is_some()
+    }
+
+    /// One object. `namespace` is ignored for a cluster-scoped kind.
+    pub fn get(&self, group: &str, kind: &str, namespace: &str, name: &str) -> Lookup {
+        let scope = if self.is_cluster_scoped(group, kind) { "" } else { namespace };
+        let find = |set: &'a ResourceSet| {
+            set.find(group, kind, scope, name)
+                .or_else(|| set.find(group, kind, "", name).filter(|_| scope == "default"))
+        };
+        match self.sets().into_iter().find_map(find) {
+            Some(resource) => Lookup::Found(self.stored(resource)),
+            None if self.knows_all(group, kind) => Lookup::Absent,
+            None => Lookup::Unknown,
+        }
+    }
+
+    /// All objects of a kind in a namespace, or in any if that is empty. `None`, so undecided, unless they are mocked.
+    pub fn list(&self, group: &str, kind: &str, namespace: &str) -> Option<Vec<Value>> {
+        let mocked = self.mocks.objects.of_kind(group, kind).map(|(_, resource)| resource);
+        self.knows_all(group, kind).then(|| self.within(namespace, mocked))
+    }
+
+    /// The objects of a kind that the input has, which may not be all: for targets, parameters and clone sources.
+    pub fn known(&self, group: &str, kind: &str, namespace: &str) -> Vec<Value> {
+        let [mocked, written] = self.sets().map(|set| set.of_kind(group, kind).map(|(_, resource)| resource));
+        let written = written.filter(|resource| self.mocks.objects.id_of(resource.identity()).is_none());
+        self.within(namespace, mocked.chain(written))
+    }
+
+    /// The group and name of each kind that `known` has objects of, sorted.
+    pub fn known_kinds(&self) -> Vec<(&'a str, &'a str)> {
+        let identities = self.sets().into_iter().flat_map(ResourceSet::all).map(Resource::identity);
+        let kinds: std::collections::BTreeSet<_> = identities.map(|it| (it.group.as_str(), it.kind.as_str())).collect();
+        kinds.into_iter().collect()
+    }
+
+    fn within(&self, namespace: &str, resources: impl Iterator<Item = &'a Resource>) -> Vec<Value> {
+        let is_inside = |resource: &&Resource| namespace.is_empty() || or_default(resource.namespace()) == namespace;
+        resources.filter(is_inside).map(|resource| self.stored(resource)).collect()
+    }
+
+    fn is_cluster_scoped(&self, group: &str, kind: &str) -> bool {
+        self.sets().iter().find_map(|set| set.kinds().get(group, kind)).is_some_and(|info| !info.namespaced)
+    }
+
+    fn stored(&self, resource: &Resource) -> Value {
+        let mut object = resource.value().clone();
+        let identity = resource.identity();
+        if object["metadata"]["namespace"].text().is_empty() && !self.is_cluster_scoped(&identity.group, &identity.kind)
+        {
+            _ = object.set(&path!["metadata", "namespace"], or_default(&identity.namespace));
+        }
+        object
+    }
+
+    /// A Namespace from the values, the mocks or, in the cluster view only, the manifests.
+    ///
+    /// In the cluster view it has the label `kubernetes.io/metadata.name`.
+    pub fn namespace(&self, name: &str) -> Lookup {
+        match self.namespaces.get_or_init(|| self.gather_namespaces()).get(name) {
+            Some(namespace) => Lookup::Found(namespace.clone()),
+            None if self.view == View::KyvernoCli => Lookup::Absent,
+            None => Lookup::Unknown,
+        }
+    }
+
+    fn gather_namespaces(&self) -> HashMap<Str, Value> {
+        let is_cluster = self.view == View::Cluster;
+        let [mocked, written] = self.sets().map(|set| set.of_kind("", "Namespace").map(|(_, found)| found.value()));
+        let all = written.filter(|_| is_cluster).chain(mocked.filter(|_| self.answers_api_calls()));
+        let entry = |namespace: &Value| {
+            let name = Str::from(namespace["metadata"]["name"].text());
+            let mut namespace = namespace.clone();
+            if is_cluster {
+                _ = namespace.set(&path!["metadata", "labels", "kubernetes.io/metadata.name"], name.clone());
+            }
+            (name, namespace)
+        };
+        all.chain(&self.values().namespaces).map(entry).collect()
+    }
+
+    /// A Context file's entry for an image: `resolvedImage`, `manifest`, `config` and the rest.
+    pub fn image(&self, reference: &str) -> Option<&'a Value> {
+        self.mocks.images.iter().find(|entry| entry["image"].text() == reference)
+    }
+
+    /// The mocked answer to a call to a URL or an API path.
+    pub fn response(&self, method: &str, url: &str) -> Option<&'a Response> {
+        let find = |method: &str| {
+            self.mocks.responses.iter().find(|it| it.url == url && it.method.eq_ignore_ascii_case(method))
+        };
+        find(method).or_else(|| find(""))
+    }
+
+    /// The mocked data of a GlobalContextEntry.
+    pub fn global_entry(&self, name: &str) -> Option<&'a Value> {
+        self.mocks.global_entries.get(name)
+    }
+}
