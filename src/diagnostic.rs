@@ -28,13 +28,15 @@ pub struct Diagnostic {
     pub location: Option<Location>,
     /// Other places that bear on it, each with a label.
     pub related: Vec<(Location, String)>,
+    /// What another program said, on any number of lines.
+    pub quoted: Option<String>,
     /// What to do about it.
     pub help: Option<String>,
 }
 
 impl Diagnostic {
     fn new(severity: Severity, code: &'static str, message: String) -> Self {
-        Self { severity, code, message, location: None, related: Vec::new(), help: None }
+        Self { severity, code, message, location: None, related: Vec::new(), quoted: None, help: None }
     }
 
     pub(crate) fn error(code: &'static str, message: impl Into<String>) -> Self {
@@ -56,6 +58,11 @@ impl Diagnostic {
 
     pub(crate) fn related(mut self, location: impl Into<Option<Location>>, label: impl Into<String>) -> Self {
         self.related.extend(location.into().map(|location| (location, label.into())));
+        self
+    }
+
+    pub(crate) fn quoting(mut self, text: impl Into<String>) -> Self {
+        self.quoted = Some(text.into());
         self
     }
 

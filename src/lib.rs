@@ -2,8 +2,11 @@
 
 mod diagnostic;
 mod expr;
+mod input;
+mod output;
 mod patch;
 mod policy;
+mod report;
 mod resource;
 mod source;
 mod stage;

@@ -14,6 +14,8 @@ pub const MAX_SOURCE_BYTES: usize = 256 << 20;
 pub struct Source {
     name: String,
     path: Option<PathBuf>,
+    /// The kustomization or chart that a tool built it from.
+    built_from: Option<PathBuf>,
     text: String,
     /// The encoding that a byte order mark announced.
     marked: Option<&'static Encoding>,
@@ -29,6 +31,7 @@ impl Source {
         Self {
             name: name.into(),
             path: None,
+            built_from: None,
             text: text.into(),
             marked: None,
             damaged: false,
@@ -48,6 +51,16 @@ impl Source {
     pub fn with_path(mut self, path: impl Into<PathBuf>) -> Self {
         self.path = Some(path.into());
         self
+    }
+
+    pub(crate) fn built_from(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.built_from = Some(folder.into());
+        self
+    }
+
+    /// The folder that paths in the text count from, if it has one.
+    pub(crate) fn folder(&self) -> Option<&Path> {
+        self.built_from.as_deref().or_else(|| self.path()?.parent())
     }
 
     /// The name that diagnostics show.

@@ -1,9 +1,11 @@
 //! Reads a [`Value`] into a typed struct through serde, and reports each problem at its line.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::fmt;
 use std::ops::Deref;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor};
 use serde::{Deserialize, forward_to_deserialize_any};
 
@@ -24,6 +26,12 @@ pub(crate) struct Decoder<'a> {
 impl Decoder<'_> {
     /// Decodes `value`, or gives every problem in it. An unknown key is a problem.
     pub fn decode<T: DeserializeOwned>(&self, value: &Value) -> Result<T, Vec<Diagnostic>> {
+        let (decoded, problems) = self.salvage(value);
+        decoded.filter(|_| problems.is_empty()).ok_or(problems)
+    }
+
+    /// What is left of `value` without its faulty parts, and the problem with each.
+    pub fn salvage<T: DeserializeOwned>(&self, value: &Value) -> (Option<T>, Vec<Diagnostic>) {
         const MOST_PROBLEMS: usize = 50;
         let mut problems = Vec::new();
         let mut skipped: Vec<Path> = Vec::new();
@@ -53,7 +61,7 @@ impl Decoder<'_> {
                 a.message == b.message
                     && a.location.as_ref().map(Location::span) == b.location.as_ref().map(Location::span)
             });
-            return result.ok().filter(|_| problems.is_empty()).ok_or(problems);
+            return (result.ok(), problems);
         }
     }
 }
@@ -83,6 +91,20 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Placed<T> {
         let Pair(steps, value) = Pair::deserialize(deserializer)?;
         let step = |step: &Value| step.as_i64().map_or(step.text().into(), |index| Step::Index(index as usize));
         Ok(Self { value, path: steps.items().iter().map(step).collect() })
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Placed<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        generator.subschema_for::<T>()
     }
 }
 

@@ -1,0 +1,3 @@
+//! Views of diagnostics and findings.
+
+pub(crate) mod diagnostics;
