@@ -1,7 +1,10 @@
 //! The steps of the pipeline. None imports a sibling.
 
+pub(crate) mod audit;
+pub(crate) mod ca;
 pub(crate) mod pod_security;
 pub(crate) mod policies;
+pub(crate) mod rules;
 
 use crate::resource::KubeVersion;
 use crate::yaml::Value;
