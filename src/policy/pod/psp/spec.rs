@@ -117,6 +117,21 @@ impl Spec {
         }
     }
 
+    /// Each allowed volume source whose drivers are limited, with the field that limits them and its list.
+    pub fn driver_limits(&self) -> impl Iterator<Item = (&'static str, &'static str, Vec<&str>)> {
+        let allowed = ["flexVolume", "csi"].into_iter().filter(|source| self.allows_volume(source));
+        let limits = allowed.filter_map(|source| self.drivers(source).map(|(field, drivers)| (source, field, drivers)));
+        limits.filter(|(_, _, drivers)| !drivers.is_empty())
+    }
+
+    pub fn allows_every_host_port(&self) -> bool {
+        self.host_ports.0.iter().any(|range| range.min <= 1 && range.max >= 65535)
+    }
+
+    pub fn allows_every_proc_mount(&self) -> bool {
+        ["Default", "Unmasked"].into_iter().all(|mount| self.allowed_proc_mount_types.has(mount))
+    }
+
     /// The SELinux options that pods must have, if the policy demands any.
     pub fn required_selinux(&self) -> Option<&SeLinuxOptions> {
         self.se_linux.se_linux_options.as_ref().filter(|_| self.se_linux.rule == Rule::MustRunAs)
