@@ -110,6 +110,10 @@ impl Source {
         (number, starts[number - 1] as usize..end)
     }
 
+    pub(crate) fn may_hold_secret(&self) -> bool {
+        mentions_secret(&self.text)
+    }
+
     /// Whether the document around `offset` may hold a Secret's values.
     ///
     /// Judged from the text, as it must also hold for documents that do not parse.

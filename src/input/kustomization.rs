@@ -73,6 +73,20 @@ impl Level {
     }
 }
 
+/// The file behind a function config, if the kustomization in `folder` lists exactly one of its name.
+///
+/// kustomize passes a config without its place, which its paths count from, and with its values respelt.
+pub(crate) fn listed_config(folder: &Path, config: &Value) -> Option<PathBuf> {
+    let references = Level::load(folder).ok()??.references();
+    let plugins = references.iter().filter(|(at, _)| PLUGIN_LISTS.iter().any(|list| at[0] == (*list).into()));
+    let is_config = |file: &PathBuf| {
+        let listed = read_file(file).ok().and_then(|source| yaml::parse_value(source.text()).ok()).unwrap_or_default();
+        listed["apiVersion"] == config["apiVersion"] && listed["metadata"]["name"] == config["metadata"]["name"]
+    };
+    let mut files = plugins.map(|(_, entry)| folder.join(entry)).filter(|file| file.is_file()).filter(is_config);
+    files.next().filter(|_| files.next().is_none())
+}
+
 impl Kustomization {
     pub fn load(folder: &Path) -> Result<Self, Diagnostic> {
         let mut levels: Vec<Level> = Level::load(folder)?.into_iter().collect();

@@ -10,6 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use build::{Chart, Tools};
+pub(crate) use kustomization::listed_config;
 pub(crate) use repository::{Repository, display, real, tidy};
 pub(crate) use walk::{INDEX_FILE, Walk};
 

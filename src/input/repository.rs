@@ -30,6 +30,11 @@ impl Repository {
         self.roots.push(git_root.unwrap_or(folder));
     }
 
+    /// The distinct roots, in a fixed order.
+    pub fn roots(&self) -> std::collections::BTreeSet<&Path> {
+        self.roots.iter().map(PathBuf::as_path).collect()
+    }
+
     pub fn is_whole(&self) -> bool {
         self.is_whole
     }

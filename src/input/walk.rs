@@ -42,7 +42,7 @@ struct Root<'a> {
     path: &'a Path,
     real: PathBuf,
     excluded: Vec<(PathBuf, &'a GlobSet)>,
-    skipped: &'a [PathBuf],
+    skipped: &'a HashSet<PathBuf>,
 }
 
 impl Root<'_> {
@@ -64,7 +64,7 @@ impl Root<'_> {
 impl Walk<'_> {
     /// The documents of each file, in path order. `-` is standard input.
     pub fn read(&self, paths: &[PathBuf], diagnostics: &mut Vec<Diagnostic>) -> Vec<Vec<Arc<Document>>> {
-        let skipped: Vec<_> = self.skipped.iter().map(|path| real(path)).collect();
+        let skipped: HashSet<_> = self.skipped.iter().map(|path| real(path)).collect();
         let excluded: Vec<_> = self
             .excluded
             .iter()

@@ -38,8 +38,10 @@ pub(super) fn load(mut documents: Vec<Arc<Document>>) -> Loaded {
     loaded
 }
 
+/// Whether it configures precast or a policy test. No cluster serves those kinds.
 fn is_config(value: &Value) -> bool {
-    value["apiVersion"].text() == CONFIG_API_VERSION
+    let api_version = value["apiVersion"].text();
+    api_version == CONFIG_API_VERSION || api_version.starts_with("cli.kyverno.io/")
 }
 
 fn resembles_object(value: &Value) -> bool {

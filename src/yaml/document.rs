@@ -266,8 +266,8 @@ impl Document {
         Ok(edited.into())
     }
 
-    /// The text of one entry of the top-level `items` as a document of its own, if it can stand alone.
-    pub(crate) fn item_text(&self, index: usize) -> Option<String> {
+    /// One entry of the top-level `items` as a document of its own, if its text can stand alone.
+    pub(crate) fn item(&self, index: usize) -> Option<Arc<Self>> {
         let (node, true) = self.find(&super::path!["items", index])? else { return None };
         let (node, body) = (&self.layout.nodes[node], self.body());
         if node.form != Form::BlockMap {
@@ -276,8 +276,20 @@ impl Document {
         let start = node.start as usize;
         let column = start - layout::line_start(body, start);
         let lines = body[start..layout::next_line(body, node.end as usize)].split_inclusive('\n');
-        let dedent = |line: &'_ str| line.len().min(column).min(line.len() - line.trim_start_matches(' ').len());
-        Some(lines.map(|line| &line[dedent(line)..]).collect())
+        let margin = |line: &str| column.min(line.len() - line.trim_start_matches(' ').len());
+        let text: String = lines.map(|line| &line[margin(line)..]).collect();
+        let piece = Piece { whole: 0..text.len(), body: 0..text.len(), is_json: false };
+        let (item, _) = parse(&Arc::new(Source::new(self.source.name(), text)), piece, &mut Builder::default());
+        item.filter(|item| item.value == self.value["items"][index])
+    }
+
+    /// Where [`Document::text`] stands in the source.
+    pub(crate) fn span(&self) -> Range<usize> {
+        self.piece.whole.clone()
+    }
+
+    pub(crate) fn has_repeated_keys(&self) -> bool {
+        self.layout.nodes.iter().any(|node| node.role == layout::Role::Shadowed)
     }
 }
 

@@ -212,7 +212,7 @@ fn can_be_plain(text: &str, in_flow: bool) -> bool {
 }
 
 /// Whether `c` can stand unescaped. YAML 1.1 takes U+2028 and U+2029 for line breaks.
-pub(super) fn is_printable(c: char) -> bool {
+pub(crate) fn is_printable(c: char) -> bool {
     !c.is_control() && !matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
@@ -225,7 +225,7 @@ fn suits_block(text: &str) -> bool {
 }
 
 /// Uses only the escapes that JSON and YAML share.
-pub(super) fn double_quoted(text: &str, out: &mut String) {
+pub(crate) fn double_quoted(text: &str, out: &mut String) {
     out.push('"');
     for c in text.chars() {
         match c {

@@ -22,6 +22,7 @@ pub(crate) use decode::{Decoder, Placed};
 pub use document::{Document, read};
 pub(crate) use document::{parse_value, read_all};
 pub use emit::to_yaml;
+pub(crate) use emit::{double_quoted, is_printable};
 pub use map::Map;
 pub(crate) use parse::MAX_DEPTH;
 pub(crate) use path::path;

@@ -1,10 +1,10 @@
 //! Juju's admission webhook: labels each object with the application whose ServiceAccount sent it.
 
-use super::Labels;
+use super::{Context, Labels, Settings};
 use crate::diagnostic::Diagnostic;
-use crate::resource::names::{check_label_value, service_account};
+use crate::resource::names::service_account;
 use crate::resource::{Cause, Resource, ResourceSet};
-use crate::yaml::{Str, Value, path};
+use crate::yaml::{Value, path};
 
 pub(crate) const DEFAULT_KEY: &str = "app.juju.is/created-by";
 const APPLICATION_KEYS: [&str; 2] = ["app.kubernetes.io/name", "juju-app"];
@@ -12,33 +12,49 @@ const OPT_OUT_KEY: &str = "model.juju.is/disable-webhook";
 const IGNORED_KINDS: [&str; 4] =
     ["SelfSubjectAccessReview", "SelfSubjectRulesReview", "SubjectAccessReview", "LocalSubjectAccessReview"];
 
-pub(super) fn run(key: &Str, requester: &Value, set: &mut ResourceSet, diagnostics: &mut Vec<Diagnostic>) {
-    let Some(account) = account_of(requester, set) else {
-        if let Some((namespace, name)) = service_account(requester["username"].text()) {
-            let message = format!("ServiceAccount {namespace}/{name} is not in the input, so no `{key}` label is set");
-            diagnostics.push(Diagnostic::note("unknown-requester", message));
-        }
-        return;
-    };
-    let Some((source, application)) =
-        APPLICATION_KEYS.iter().find_map(|key| Some((*key, account.labels().get(key)?.text())))
-    else {
-        return;
-    };
-    let place = account.locate(&path!["metadata", "labels", source]);
-    if let Err(why) = check_label_value(application) {
-        return diagnostics.push(Diagnostic::error("bad-label", why).at(place).help("correct the label"));
+/// The label that a requester's objects get.
+pub(crate) struct Stamp {
+    labels: Labels,
+    cause: Cause,
+}
+
+impl Stamp {
+    /// None if the requester maps to no application.
+    pub fn new(settings: &Settings, context: &Context, set: &ResourceSet) -> Option<Self> {
+        let account = account_of(&context.requester, set)?;
+        let (source, application) =
+            APPLICATION_KEYS.iter().find_map(|key| Some((*key, account.labels().get(key)?.text())))?;
+        Some(Self {
+            labels: Labels { set: vec![(settings.created_by_key.clone(), application.into())], ..Labels::default() },
+            cause: Cause::new(
+                format!("the requester {}", account.identity()),
+                account.locate(&path!["metadata", "labels", source]),
+            ),
+        })
     }
-    let cause = Cause::new(format!("the requester {}", account.identity()), place);
-    let stamp = Labels { set: vec![(key.clone(), application.into())], ..Labels::default() };
-    set.edit_all(|resource| {
+
+    pub(super) fn apply(&self, resource: &mut Resource) {
         if !is_exempt(resource)
-            && let Ok(stamped) = stamp.apply(resource.value())
+            && let Ok(stamped) = self.labels.apply(resource.value())
         {
-            resource.replace(&cause, stamped);
+            resource.replace(&self.cause, stamped);
         }
-        None::<()>
-    });
+    }
+}
+
+pub(super) fn run(settings: &Settings, context: &Context, set: &mut ResourceSet, diagnostics: &mut Vec<Diagnostic>) {
+    if let Some(stamp) = Stamp::new(settings, context, set) {
+        set.edit_all(|resource| {
+            stamp.apply(resource);
+            None::<()>
+        });
+    } else if let Some((namespace, name)) = service_account(context.requester["username"].text()) {
+        let message = format!(
+            "the input has no ServiceAccount {namespace}/{name} with an application label, so `{}` is not set",
+            settings.created_by_key
+        );
+        diagnostics.push(Diagnostic::note("unknown-requester", message));
+    }
 }
 
 /// By uid, else by username. An account with another uid is an earlier or later one of that name.

@@ -2,7 +2,7 @@
 
 mod created_by;
 
-pub(crate) use created_by::DEFAULT_KEY as CREATED_BY_KEY;
+pub(crate) use created_by::{DEFAULT_KEY as CREATED_BY_KEY, Stamp};
 
 use super::Context;
 use crate::diagnostic::Diagnostic;
@@ -55,7 +55,14 @@ pub(crate) fn run(settings: &Settings, context: &Context, set: &mut ResourceSet,
         );
         set.reindex();
     }
-    created_by::run(&settings.created_by_key, &context.requester, set, diagnostics);
+    created_by::run(settings, context, set, diagnostics);
+}
+
+/// Does the same to an object that a later stage adds, so that rendering the output again changes nothing.
+pub(crate) fn run_on(settings: &Settings, stamp: Option<&Stamp>, resource: &mut Resource) -> Vec<Diagnostic> {
+    let failed = apply(&settings.rules, resource).err();
+    stamp.into_iter().for_each(|stamp| stamp.apply(resource));
+    failed.into_iter().collect()
 }
 
 /// Returns whether any rule changed the object.

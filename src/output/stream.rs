@@ -1,0 +1,127 @@
+//! Manifests as text.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use rayon::prelude::*;
+
+use super::order::{self, Keep, Unit};
+use crate::diagnostic::Diagnostic;
+use crate::resource::{Origin, Resource, ResourceSet};
+use crate::yaml::{self, Map, Value, path};
+
+/// Documents, ready to be joined.
+#[derive(Default)]
+pub(crate) struct Stream<'a>(pub Vec<Cow<'a, str>>);
+
+/// The results in order, or every problem.
+pub(crate) fn gather<T: Send>(
+    results: impl ParallelIterator<Item = Result<T, Diagnostic>>,
+) -> Result<Vec<T>, Vec<Diagnostic>> {
+    let (done, problems): (Vec<_>, Vec<_>) =
+        results.partition_map(|result| result.map_or_else(rayon::iter::Either::Right, rayon::iter::Either::Left));
+    if problems.is_empty() { Ok(done) } else { Err(problems) }
+}
+
+/// The whole output.
+pub(crate) fn manifests(set: &ResourceSet, keep: Keep) -> Result<Stream<'_>, Vec<Diagnostic>> {
+    let units = order::units(set);
+    let in_company = |unit: &Unit<'_>| units.len() > 1 && matches!(unit, Unit::Read(document, _) if document.is_json());
+    let texts = units.par_iter().with_min_len(64).filter_map(|unit| {
+        let text = text(*unit, keep).transpose()?;
+        Some(text.map(|text| if in_company(unit) { json_as_yaml(text) } else { text }))
+    });
+    gather(texts).map(Stream)
+}
+
+/// A unit's text; none if all that it held is left out.
+pub(crate) fn text(unit: Unit<'_>, keep: Keep) -> Result<Option<Cow<'_, str>>, Diagnostic> {
+    let (document, resources) = match unit {
+        Unit::Derived(resource) => return Ok(Some(yaml::to_yaml(resource.value()).into())),
+        Unit::Read(document, []) if keep == Keep::Everything || document.value()["items"].items().is_empty() => {
+            return Ok(Some(document.text().into()));
+        }
+        Unit::Read(document, resources) => (document, resources),
+    };
+    if !resources.iter().any(|resource| keep.keeps(resource)) {
+        return Ok(None);
+    }
+    if let [resource] = resources
+        && matches!(resource.origin(), Origin::Input { item: None, .. })
+    {
+        return document.text_for(&order::as_stored(resource)).map(Some);
+    }
+    let mut list = document.value().clone();
+    _ = list.set(&path!["items"], order::items(document, resources, &[], keep));
+    document.text_for(&list).map(Some)
+}
+
+/// The text that `resource` has as a document of its own, were its body `value`.
+pub(crate) fn standalone(resource: &Resource, value: &Value) -> Result<String, Diagnostic> {
+    let text = match resource.origin() {
+        Origin::Derived(_) => return Ok(yaml::to_yaml(value)),
+        Origin::Input { document, item: Some(index) } => match document.item(*index) {
+            Some(item) => item.text_for(value)?.into_owned(),
+            None => return Ok(yaml::to_yaml(value)),
+        },
+        Origin::Input { document, item: None } if document.is_json() => {
+            json_as_yaml(document.text_for(value)?).into_owned()
+        }
+        Origin::Input { document, item: None } => document.text_for(value)?.into_owned(),
+    };
+    Ok(if text.ends_with('\n') { text } else { text + "\n" })
+}
+
+/// Rewrites what JSON allows in a string and kubectl's YAML reader does not.
+fn json_as_yaml(text: Cow<'_, str>) -> Cow<'_, str> {
+    if !["\\/", "\\ud", "\\uD"].iter().any(|escape| text.contains(escape))
+        && !text.contains(|c| c >= '\u{7f}' && !yaml::is_printable(c))
+    {
+        return text;
+    }
+    let mut out = String::with_capacity(text.len());
+    let mut rest = &*text;
+    while let Some(quote) = rest.find('"') {
+        let mut strings = serde_json::Deserializer::from_str(&rest[quote..]).into_iter::<String>();
+        let Some(Ok(string)) = strings.next() else { break };
+        out.push_str(&rest[..quote]);
+        yaml::double_quoted(&string, &mut out);
+        rest = &rest[quote + strings.byte_offset()..];
+    }
+    (out + rest).into()
+}
+
+impl Stream<'_> {
+    pub fn of_values(values: &[Value]) -> Self {
+        Self(values.par_iter().with_min_len(64).map(|value| yaml::to_yaml(value).into()).collect())
+    }
+
+    /// Writes each document with its own bytes, and `---` before it unless it has one.
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        for (at, text) in self.0.iter().enumerate() {
+            let line_end = if text.ends_with("\r\n") { "\r\n" } else { "\n" };
+            if at > 0 && !text.starts_with("---") {
+                out.write_all(b"---")?;
+                out.write_all(line_end.as_bytes())?;
+            }
+            out.write_all(text.as_bytes())?;
+            if !text.ends_with('\n') && at + 1 < self.0.len() {
+                out.write_all(if text.contains("\r\n") { b"\r\n" } else { b"\n" })?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn join(&self) -> String {
+        let mut bytes = Vec::new();
+        _ = self.write(&mut bytes);
+        String::from_utf8(bytes).unwrap_or_default()
+    }
+}
+
+/// `items` as one JSON `List`.
+pub(crate) fn write_json_list(items: Vec<Value>, out: &mut dyn Write) -> io::Result<()> {
+    let list = Map::from_iter([("apiVersion", Value::from("v1")), ("kind", "List".into()), ("items", items.into())]);
+    serde_json::to_writer_pretty(&mut *out, &Value::from(list))?;
+    out.write_all(b"\n")
+}
