@@ -21,26 +21,37 @@ pub(crate) fn merge(object: &Value, patch: &Value) -> Value {
 /// `object` after a strategic merge patch, with `$patch`, `$retainKeys`, `$setElementOrder` and
 /// `$deleteFromPrimitiveList`. Null if the patch deletes it. A custom kind's lists are replaced.
 pub(crate) fn strategic_merge(object: &Value, patch: &Value) -> Result<Value, String> {
-    Ok(merge_value(object, patch, Field::root(object))?.unwrap_or_default())
+    Ok(merge_value(object, patch, Field::root(object), Order::Kept)?.unwrap_or_default())
+}
+
+/// The strategic merge of kustomize and Kyverno, which moves the items that a patch names to the front.
+pub(crate) fn kustomize_merge(object: &Value, patch: &Value) -> Result<Value, String> {
+    Ok(merge_value(object, patch, Field::root(object), Order::PatchedFirst)?.unwrap_or_default())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    Kept,
+    PatchedFirst,
 }
 
 /// None where the patch deletes the value.
-fn merge_value(old: &Value, patch: &Value, field: Field) -> Result<Option<Value>, String> {
+fn merge_value(old: &Value, patch: &Value, field: Field, order: Order) -> Result<Option<Value>, String> {
     Ok(match patch {
         Value::Null => None,
-        Value::List(items) => Some(merge_list(old.items(), items, field)?.into()),
+        Value::List(items) => Some(merge_list(old.items(), items, field, order)?.into()),
         Value::Map(entries) => match patch["$patch"].as_str() {
             Some("delete") => None,
-            Some("replace") => Some(merge_map(&Value::Null, entries, field)?),
-            None if field.is_replaced() => Some(merge_map(&Value::Null, entries, field)?),
-            None | Some("merge") => Some(merge_map(old, entries, field)?),
+            Some("replace") => Some(merge_map(&Value::Null, entries, field, order)?),
+            None if field.is_replaced() => Some(merge_map(&Value::Null, entries, field, order)?),
+            None | Some("merge") => Some(merge_map(old, entries, field, order)?),
             Some(other) => return Err(format!("`$patch: {other}` is none of delete, replace and merge")),
         },
         _ => Some(patch.clone()),
     })
 }
 
-fn merge_map(old: &Value, patch: &Map, field: Field) -> Result<Value, String> {
+fn merge_map(old: &Value, patch: &Map, field: Field, order: Order) -> Result<Value, String> {
     let mut merged = old.as_map().cloned().unwrap_or_default();
     let is_directive = |key: &str| {
         matches!(key, "$patch" | "$retainKeys")
@@ -48,7 +59,7 @@ fn merge_map(old: &Value, patch: &Map, field: Field) -> Result<Value, String> {
             || key.starts_with("$deleteFromPrimitiveList/")
     };
     for (key, value) in patch.iter().filter(|(key, _)| !is_directive(key)) {
-        match merge_value(&old[key.as_str()], value, field.child(key))
+        match merge_value(&old[key.as_str()], value, field.child(key), order)
             .map_err(|error| format!("in `{key}`, {error}"))?
         {
             Some(value) => merged.insert(key, value),
@@ -77,7 +88,7 @@ fn merge_map(old: &Value, patch: &Map, field: Field) -> Result<Value, String> {
     Ok(merged.into())
 }
 
-fn merge_list(old: &[Value], patch: &[Value], field: Field) -> Result<Vec<Value>, String> {
+fn merge_list(old: &[Value], patch: &[Value], field: Field, order: Order) -> Result<Vec<Value>, String> {
     let is_marker = |item: &Value| item.as_map().is_some_and(|map| map.len() == 1 && map.contains_key("$patch"));
     let replaces = patch.iter().any(|item| is_marker(item) && item["$patch"].text() == "replace");
     let patch: Vec<Value> = patch.iter().filter(|item| !is_marker(item)).cloned().collect();
@@ -101,9 +112,9 @@ fn merge_list(old: &[Value], patch: &[Value], field: Field) -> Result<Vec<Value>
                 merged.len() - 1
             });
         positions.insert(key, at);
-        merged[at] = merge_value(&merged[at].take().unwrap_or_default(), item, field.item())?;
+        merged[at] = merge_value(&merged[at].take().unwrap_or_default(), item, field.item(), order)?;
     }
-    Ok(in_order(merged.into_iter().flatten().collect(), &patch, old, &keys))
+    Ok(in_order(merged.into_iter().flatten().collect(), &patch, if order == Order::Kept { old } else { &[] }, &keys))
 }
 
 /// kubectl's order: items named in `order` follow it, and the rest keep their places in `old` around them.
