@@ -78,13 +78,17 @@ pub(super) fn align(old: &[Value], new: &[Value]) -> Vec<(Option<usize>, Option<
 /// Stands for an item: its name if it has one, so that an edited item is still recognised.
 fn fingerprint(item: &Value) -> u64 {
     fn feed(value: &Value, hasher: &mut impl Hasher) {
+        value.kind_name().hash(hasher);
         match value {
             Value::Null => {}
             Value::Bool(value) => value.hash(hasher),
             Value::Int(_) | Value::Float(_) => value.as_f64().map(f64::to_bits).hash(hasher),
             Value::Str(text) => text.hash(hasher),
             Value::List(list) => list.iter().for_each(|item| feed(item, hasher)),
-            Value::Map(map) => map.values().for_each(|value| feed(value, hasher)),
+            Value::Map(map) => map.iter().for_each(|(key, value)| {
+                key.hash(hasher);
+                feed(value, hasher);
+            }),
         }
     }
     let mut hasher = foldhash::quality::FixedState::default().build_hasher();

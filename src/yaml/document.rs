@@ -8,9 +8,9 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 
 use super::layout::{self, Form, Layout};
-use super::parse::{Builder, MAX_DEPTH, Problem, ProblemKind};
+use super::parse::{Builder, MAX_DEPTH, Parsed, Problem, ProblemKind};
 use super::split::{Piece, split};
-use super::{Step, Value, splice};
+use super::{Step, Value, long_list, scalar, splice};
 use crate::diagnostic::Diagnostic;
 use crate::source::{Location, MAX_SOURCE_BYTES, Source};
 
@@ -98,7 +98,8 @@ fn parse(source: &Arc<Source>, piece: Piece, builder: &mut Builder) -> (Option<A
     }
     let base = piece.body.start;
     let at = |span: Range<usize>| Location::new(source, base + span.start..base + span.end);
-    match builder.parse(&text[piece.body.clone()]) {
+    let body = &text[piece.body.clone()];
+    match parse_body(body, builder).and_then(|parsed| misread(body, &parsed, piece.is_json).map_or(Ok(parsed), Err)) {
         Err(problem) => {
             let location = at(problem.span.clone());
             (None, vec![explain(problem, &location).at(location)])
@@ -123,6 +124,21 @@ fn parse(source: &Arc<Source>, piece: Piece, builder: &mut Builder) -> (Option<A
     }
 }
 
+fn parse_body(body: &str, builder: &mut Builder) -> Result<Parsed, Problem> {
+    long_list::parse(body).map_or_else(|| builder.parse(body), Ok)
+}
+
+/// What the parser takes and kubectl does not, or not in the same way.
+fn misread(body: &str, parsed: &Parsed, is_json: bool) -> Option<Problem> {
+    if is_json {
+        let mut plain = parsed.layout.nodes.iter().filter(|node| node.form == Form::Plain).map(layout::Node::span);
+        let span = plain.find(|span| scalar::resolve(&body[span.clone()]).is_none())?;
+        return Some(Problem { span, kind: ProblemKind::NotFinite });
+    }
+    let at = memchr::memmem::find(body.as_bytes(), "\u{85}".as_bytes())?;
+    Some(Problem { span: at..at + 1, kind: ProblemKind::Unprintable })
+}
+
 fn explain(problem: Problem, location: &Location) -> Diagnostic {
     let source = location.source();
     let line = &source.text()[source.line_at(location.span().start).1];
@@ -142,6 +158,19 @@ fn explain(problem: Problem, location: &Location) -> Diagnostic {
         ProblemKind::Syntax(_) if line.contains('\u{feff}') => {
             syntax("there is a byte order mark inside the file", "remove it; it comes from joining files")
         }
+        ProblemKind::Syntax(_) if line.starts_with("%YAML") || line.starts_with("%TAG") => {
+            syntax("kubectl takes no directive at the top of a file", "remove this line")
+        }
+        ProblemKind::Syntax(message) if message.contains("comments must") => {
+            syntax(&message, "put a space before the `#`")
+        }
+        ProblemKind::Syntax(message) if message.contains("escape") => {
+            syntax(&message, "double the backslash, or use single quotes; `'` needs no backslash")
+        }
+        ProblemKind::Unprintable => syntax(
+            "kubectl takes this control character for a line break",
+            "remove it, or write it as an escape in double quotes",
+        ),
         ProblemKind::Syntax(message) if message.contains("recursion limit") => too_deep(),
         ProblemKind::Syntax(message) if line.trim_start_matches(' ').starts_with('\t') => {
             syntax(&message, "indent with spaces, not tabs")
@@ -294,7 +323,7 @@ impl Document {
 }
 
 fn reads_as(text: &str, value: &Value) -> bool {
-    Builder::default().parse(text).is_ok_and(|parsed| parsed.value == *value)
+    parse_body(text, &mut Builder::default()).is_ok_and(|parsed| parsed.value == *value)
 }
 
 impl fmt::Debug for Document {

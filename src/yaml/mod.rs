@@ -9,6 +9,7 @@ mod document;
 mod emit;
 mod json;
 mod layout;
+mod long_list;
 mod map;
 mod parse;
 mod path;

@@ -29,6 +29,7 @@ pub(super) enum ProblemKind {
     ComplexKey,
     BadTag(&'static str),
     NotFinite,
+    Unprintable,
     BadMerge,
     AliasCycle,
     TooDeep,

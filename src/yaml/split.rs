@@ -38,7 +38,7 @@ fn yaml_piece(text: &str, whole: Range<usize>) -> Piece {
         body.start += '\u{feff}'.len_utf8();
     }
     // Directives for the next document fall into this piece, where kubectl ignores them.
-    while whole.end < text.len() && body.start < body.end {
+    while whole.end < text.len() && !text.starts_with('%') && body.start < body.end {
         let last_line = line_start(text, body.end - 1).max(body.start);
         if !["%YAML", "%TAG"].iter().any(|directive| text[last_line..].starts_with(directive)) {
             break;

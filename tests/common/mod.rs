@@ -33,7 +33,13 @@ impl Run {
     /// Asserts the exit status.
     #[track_caller]
     pub fn exits(self, status: i32) -> Self {
-        assert_eq!(self.status, status, "stderr:\n{}\nstdout:\n{}", self.stderr, &self.stdout[..self.stdout.floor_char_boundary(4000)]);
+        assert_eq!(
+            self.status,
+            status,
+            "stderr:\n{}\nstdout:\n{}",
+            self.stderr,
+            &self.stdout[..self.stdout.floor_char_boundary(4000)]
+        );
         self
     }
 

@@ -63,7 +63,6 @@ impl Splicer<'_> {
         if fates.iter().all(|fate| matches!(fate, Fate::Drop(_))) || is_compact && first_kept.is_none() {
             return false;
         }
-        self.is_plain &= self.node(index).form == Form::BlockMap;
         let leading = if is_compact { first_kept.unwrap_or(0) } else { 0 };
         if let (1.., Some(&Fate::Keep(kept))) = (leading, fates.get(leading)) {
             self.rewrite_after_dash(&fates[..leading], first, kept);

@@ -37,7 +37,7 @@ struct Splicer<'a> {
 
 /// Writes `body`, edited to read as `new`, to `out`.
 ///
-/// Returns whether it only added lines to block maps and replaced scalars in them: edits that
+/// Returns whether it only added lines to block collections and replaced scalars in them: edits that
 /// cannot bear on their surroundings, and so need no second parse.
 pub(super) fn apply(body: &str, layout: &Layout, old: &Value, new: &Value, out: &mut String) -> bool {
     let line_end = if body[layout::line_end(body, 0)..].starts_with('\r') { "\r\n" } else { "\n" };
