@@ -97,6 +97,10 @@ fn lower(tree: &Ast, source: &str) -> Result<Node, String> {
         }
         Ast::Subexpr { lhs, rhs, .. } => match *two(lhs, rhs)? {
             [Node::Keys(left), Node::Keys(right)] => Node::Keys([left, right].concat()),
+            // A slice is a projection, so it absorbs a missing key on its left.
+            [left, Node::Project(right)] if matches!(right[0], Node::Slice(..)) => {
+                Node::Pipe(Box::new([left, Node::Project(right)]))
+            }
             sides => Node::Then(Box::new(sides)),
         },
         Ast::Or { lhs, rhs, .. } => Node::Or(two(lhs, rhs)?),

@@ -53,10 +53,13 @@ fn prepare(object: &mut Value, pointer: &str, adds: bool, meter: &Meter) -> Resu
             }
             _ => segment.as_str().into(),
         };
-        if let (true, Some(next), Step::Index(index), Ok(Value::List(items))) = (adds, next, &step, object.place(&path))
-            && *index >= items.len()
+        if let Step::Index(index) = step
+            && adds
+            && next.is_some()
+            && let Ok(Value::List(items)) = object.place(&path)
+            && index >= items.len()
         {
-            meter.charge(*index + next.len())?;
+            meter.charge(index)?;
             items.to_mut().resize(index + 1, Value::Null);
         }
         path.push(step);
