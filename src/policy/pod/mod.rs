@@ -21,7 +21,7 @@ pub(crate) use self::translated::{Guard, Translation};
 pub(crate) use self::view::{Violation, account_name};
 use super::{About, Action, Cluster, Kind, Library, Lookup, Operation, Phase, Policy, Request, Rule, Verdict};
 use crate::diagnostic::Diagnostic;
-use crate::resource::{pod, split_api_version};
+use crate::resource::{defaults, pod, split_api_version};
 use crate::yaml::{Path, Value};
 
 /// What decides pod admission, apart from the manifests and the given policies.
@@ -98,15 +98,7 @@ fn gets_refused_token<'p>(
     account: impl FnOnce(&str) -> Option<Value>,
 ) -> bool {
     policies.into_iter().any(|psp| !psp.spec.allows_token())
-        && mounts_token(&pod["spec"], account(account_name(pod)).as_ref())
-}
-
-fn mounts_token(spec: &Value, account: Option<&Value>) -> bool {
-    let wish = |holder: &Value| holder["automountServiceAccountToken"].as_bool();
-    let is_token = |mount: &Value| mount["mountPath"].text() == "/var/run/secrets/kubernetes.io/serviceaccount";
-    let mut containers = spec["initContainers"].items().iter().chain(spec["containers"].items());
-    wish(spec).or(account.and_then(wish)).unwrap_or(true)
-        && containers.any(|container| !container["volumeMounts"].items().iter().any(is_token))
+        && defaults::mounts_token(&pod["spec"], account(account_name(pod)).as_ref())
 }
 
 /// The one rule of something that restricts pods but is no policy document of the run.

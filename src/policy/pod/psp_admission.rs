@@ -8,7 +8,7 @@ use super::view::{Pod, account_name};
 use super::{Candidate, Judge, is_policy, rule_of};
 use crate::diagnostic::Diagnostic;
 use crate::policy::{About, Action, Cluster, Definition, Delivery, Library, Rule, Verdict};
-use crate::resource::rbac::{Access, Rbac, service_account_groups, service_account_user};
+use crate::resource::rbac::{Access, service_account_groups, service_account_user};
 use crate::yaml::Value;
 
 /// The API groups that have served PodSecurityPolicies. Admission honours `use` in either.
@@ -28,7 +28,6 @@ impl Entry {
 pub(super) struct PspAdmission {
     /// Sorted by name.
     entries: Vec<Entry>,
-    rbac: Rbac,
     /// Stands for the policies that only the cluster has.
     unknown: Arc<Rule>,
 }
@@ -51,22 +50,19 @@ impl PspAdmission {
             }
         }
         let about = About { kind: "PodSecurityPolicy".into(), name: "PodSecurityPolicy".into(), ..About::default() };
-        (!by_name.is_empty()).then(|| Self {
-            entries: by_name.into_values().collect(),
-            rbac: Rbac::new(cluster.manifests),
-            unknown: rule_of(about, "", None),
-        })
+        (!by_name.is_empty())
+            .then(|| Self { entries: by_name.into_values().collect(), unknown: rule_of(about, "", None) })
     }
 
     fn usable(&self, candidate: &Candidate) -> Vec<&Entry> {
-        let namespace = &candidate.request.namespace;
+        let (namespace, rbac) = (&candidate.request.namespace, candidate.request.cluster.rbac());
         let (account, groups) =
             (service_account_user(namespace, account_name(candidate.pod)), service_account_groups(namespace));
         let creator = candidate.creator().unwrap_or(&Value::Null);
         let creator_groups: Vec<_> = creator["groups"].items().iter().map(Value::text).collect();
-        let mut rules: Vec<_> = self.rbac.rules(&account, &groups, namespace).collect();
+        let mut rules: Vec<_> = rbac.rules(&account, &groups, namespace).collect();
         if !creator.is_null() {
-            rules.extend(self.rbac.rules(creator["username"].text(), &creator_groups, namespace));
+            rules.extend(rbac.rules(creator["username"].text(), &creator_groups, namespace));
         }
         let may_use = |name: &str| {
             let access =

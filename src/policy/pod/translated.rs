@@ -54,33 +54,32 @@ impl Translation {
         };
         let server = self.server(gets_refused_token(guard.policies(), template, account));
 
-        let mut pod =
-            psp::apply(template, &psp::seccomp_fields(Pod::new(template))).unwrap_or_else(|| template.clone());
-        let mut edits = Vec::new();
-        let mut fill = |pod: &mut Value, index: usize| {
-            let (psp, cause) = &guard.templates[index];
-            let mut defaults = psp.defaults(Pod::new(pod), server);
-            defaults.extend(
-                (guard.level == Some(Level::Restricted))
-                    .then(|| psp::non_root_marks(Pod::new(pod)))
-                    .into_iter()
-                    .flatten(),
-            );
-            *pod = psp::apply(pod, &defaults).unwrap_or_else(|| pod.clone());
-            let mut body = workload.value().clone();
-            edits.extend(body.set(&root, pod.clone()).ok().map(|()| (cause.clone(), body)));
-        };
         let chosen = |pod: &Value| psp::choose(guard.policies(), pod, server).ok().map(|trial| trial.index);
-        match if guard.templates.len() == 1 { Some(0) } else { chosen(&pod) } {
-            Some(index) => fill(&mut pod, index),
-            // A level may let a pod run that every template refuses, so it still gets the first one's protection.
-            // That can make another template admit it, whose defaults a second render would otherwise add.
+        let filled = |pod: &Value, index: usize| {
+            let pod = psp::with(pod, &guard.templates[index].0.defaults(Pod::new(pod), server));
+            let is_restricted = guard.level == Some(Level::Restricted);
+            (index, if is_restricted { psp::with(&pod, &psp::non_root_marks(Pod::new(&pod))) } else { pod })
+        };
+        let pod = psp::with(template, &psp::seccomp_fields(Pod::new(template)));
+        let steps = match if guard.templates.len() == 1 { Some(0) } else { chosen(&pod) } {
+            Some(index) => vec![filled(&pod, index)],
+            // Every template refuses the pod, but a level may let it run, so it gets the first one's protection.
             None => {
-                fill(&mut pod, 0);
-                chosen(&pod).into_iter().for_each(|index| fill(&mut pod, index));
+                let first = filled(&pod, 0);
+                match chosen(&first.1) {
+                    None => vec![first],
+                    // Those defaults would get it past the policy, by way of another template.
+                    Some(_) if guard.policy.is_some() => vec![(0, pod)],
+                    // A second render would add that template's defaults.
+                    Some(other) => vec![first.clone(), filled(&first.1, other)],
+                }
             }
-        }
-        edits
+        };
+        let edit = |(index, pod): (usize, Value)| {
+            let mut body = workload.value().clone();
+            body.set(&root, pod).ok().map(|()| (guard.templates[index].1.clone(), body))
+        };
+        steps.into_iter().filter_map(edit).collect()
     }
 }
 

@@ -182,7 +182,7 @@ fn loss(
 ) -> Option<Diagnostic> {
     let fields = Some(lost(&template.psp, level, version.minor)).filter(|fields| !fields.is_empty())?;
     let message = format!(
-        "on Kubernetes {version}, {} gets the `{level}` level, which does not enforce these restrictions of template `{}`: {}",
+        "Kubernetes {version} holds {} to the `{level}` level, which lacks these restrictions of template `{}`: {}",
         some_of(namespaces.iter().copied()),
         template.name(),
         listed(fields),

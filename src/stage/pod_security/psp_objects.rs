@@ -84,6 +84,13 @@ fn policy(template: &Template, api_version: &str) -> Value {
     Value::Map(fields.into_iter().collect())
 }
 
+/// `object` with its annotations after its name, where people look for them. The typed structs sort their keys.
+fn readable(object: &impl serde::Serialize) -> Value {
+    let (mut object, path) = (Value::of(object), path!["metadata", "annotations"]);
+    object.remove(&path).and_then(|annotations| object.set(&path, annotations).ok());
+    object
+}
+
 fn role_name(template: &Template) -> String {
     format!("{}-clusterrole", template.name())
 }
@@ -105,7 +112,7 @@ fn role(template: &Template) -> Value {
         ..PolicyRule::default()
     };
     let metadata = ObjectMeta { name: Some(role_name(template)), ..marked(template) };
-    Value::of(&ClusterRole { metadata, rules: Some(vec![rule]), ..ClusterRole::default() })
+    readable(&ClusterRole { metadata, rules: Some(vec![rule]), ..ClusterRole::default() })
 }
 
 /// A binding with empty names. Its clones share everything else.
@@ -113,7 +120,7 @@ fn binding_prototype(template: &Template) -> Value {
     let blank = || Some(String::new());
     let mut metadata = ObjectMeta { name: blank(), namespace: blank(), ..marked(template) };
     metadata.annotations.get_or_insert_default().insert(BINDING_ANNOTATION.into(), "true".into());
-    Value::of(&RoleBinding {
+    readable(&RoleBinding {
         metadata,
         role_ref: RoleRef {
             api_group: rbac::GROUP.to_owned().into(),

@@ -54,11 +54,12 @@ fn any(terms: impl IntoIterator<Item = String>) -> String {
     terms.into_iter().reduce(|all, term| format!("{all} || {term}")).unwrap_or_else(|| "false".into())
 }
 
-fn in_ranges(number: &str, ranges: &Ranges) -> String {
-    any(ranges.0.iter().map(|range| match range.min == range.max {
+/// For each range, a test that `number` is in it.
+fn in_ranges(number: &str, ranges: &Ranges) -> impl Iterator<Item = String> {
+    ranges.0.iter().map(move |range| match range.min == range.max {
         true => format!("{number} == {}", range.min),
-        false => format!("({number} >= {} && {number} <= {})", range.min, range.max),
-    }))
+        false => format!("{number} >= {} && {number} <= {}", range.min, range.max),
+    })
 }
 
 fn every_container(test: &str) -> String {
@@ -155,11 +156,14 @@ impl Validations {
         }
         if !spec.allows_every_host_port() {
             let ranges = &spec.host_ports;
-            let allowed =
-                any(["port == 0".into()].into_iter().chain(ranges.0.first().map(|_| in_ranges("port", ranges))));
+            let allowed = any(["port == 0".into()].into_iter().chain(in_ranges("port", ranges)));
             let test =
                 every_container(&format!("c.?ports.orValue([]).map(p, p.?hostPort.orValue(0)).all(port, {allowed})"));
-            self.add("hostPorts", test, format!("a hostPort is outside the allowed ones ({ranges})"));
+            self.add(
+                "hostPorts",
+                test,
+                format!("a container takes a hostPort that is not allowed (allowed: {ranges})"),
+            );
         }
     }
 
@@ -170,8 +174,10 @@ impl Validations {
                 Some(_) => format!("{added}.all(name, name in {})", list(allowed.clone())),
                 None => format!("size({added}) == 0"),
             };
-            let demand =
-                format!("securityContext.capabilities.add holds more than the allowed ones ({})", listed(allowed));
+            let demand = format!(
+                "securityContext.capabilities.add holds one that is not allowed (allowed: {})",
+                listed(allowed)
+            );
             self.add("allowedCapabilities", every_container(&test), demand);
         }
         let dropped = &spec.required_drop_capabilities;
@@ -201,7 +207,7 @@ impl Validations {
             };
             let (unset, verb) =
                 if ids.rule == Rule::MayRunAs { ("id == -1 || ", "unset or") } else { ("", "set, and") };
-            let test = format!("{values}\n  .all(id, {unset}{})", in_ranges("id", &ids.ranges));
+            let test = format!("{values}\n  .all(id, {unset}{})", any(in_ranges("id", &ids.ranges)));
             self.add(field, test, format!("securityContext.{field} must be {verb} within {}", ids.ranges));
         }
     }
@@ -287,10 +293,8 @@ impl Validations {
             if spec.allows_token() && !spec.allows_volume("projected") {
                 test.push_str(IS_TOKEN);
             }
-            let demand = format!(
-                "a volume, perhaps that of the account's token, has another type than the allowed ones ({})",
-                spec.volumes
-            );
+            let token = if spec.allows_token() { "" } else { ", as that of the account's token has" };
+            let demand = format!("a volume has a type that is not allowed{token} (allowed: {})", spec.volumes);
             self.add("volumes", format!("variables.volumes.all(v,\n  {test})"), demand);
         }
         for (source, field, drivers) in spec.driver_limits() {
@@ -342,7 +346,7 @@ impl Validations {
             self.add(
                 "allowedUnsafeSysctls",
                 test,
-                format!("securityContext.sysctls sets an unsafe one beyond those allowed ({allowed})"),
+                format!("securityContext.sysctls sets an unsafe one that is not allowed (allowed: {allowed})"),
             );
         }
     }

@@ -11,15 +11,13 @@ use crate::yaml::{Map, Path, Value, path};
 /// Values to write, by their path in the pod.
 type Defaults = Vec<(Path, Value)>;
 
-/// `pod` with `defaults`, if there are any.
-pub(in crate::policy::pod) fn apply(pod: &Value, defaults: &Defaults) -> Option<Value> {
-    defaults.first()?;
+pub(in crate::policy::pod) fn with(pod: &Value, defaults: &Defaults) -> Value {
     let mut pod = pod.clone();
     for (path, value) in defaults {
         // A default that finds no mapping to go in stays missing, and validation reports that.
         pod.set(path, value.clone()).ok();
     }
-    Some(pod)
+    pod
 }
 
 /// Whether every policy changes the pod, by copying its seccomp field to the annotation.

@@ -5,7 +5,7 @@ mod spec;
 mod validate;
 mod validity;
 
-pub(super) use self::defaults::{apply, non_root_marks, seccomp_fields};
+pub(super) use self::defaults::{non_root_marks, seccomp_fields, with};
 pub(crate) use self::spec::{ANY, Ids, Names, Ranges, Rule, SeLinuxOptions, Spec, listed};
 pub(super) use self::validate::conflicts;
 use super::profile::{DOCKER_DEFAULT, RUNTIME_DEFAULT, UNCONFINED};
@@ -143,7 +143,8 @@ impl Psp {
     }
 
     fn try_on(&self, index: usize, pod: &Value, server: Server) -> Trial {
-        let defaulted = defaults::apply(pod, &self.defaults(Pod::new(pod), server));
+        let defaults = self.defaults(Pod::new(pod), server);
+        let defaulted = (!defaults.is_empty()).then(|| with(pod, &defaults));
         let violations = self.violations(Pod::new(defaulted.as_ref().unwrap_or(pod)), server);
         Trial { index, defaulted, violations }
     }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::spec::{ANY, Names, Rule, Spec, matches_prefix_pattern};
+use super::spec::{ANY, Names, Range, Rule, Spec, matches_prefix_pattern};
 use super::{ALLOWED_PROFILES, APPARMOR_ANNOTATIONS, DEFAULT_PROFILE, SECCOMP_ANNOTATIONS};
 use crate::diagnostic::closest;
 use crate::policy::pod::profile::{DOCKER_DEFAULT, LOCALHOST, RUNTIME_DEFAULT, UNCONFINED};
@@ -126,6 +126,10 @@ impl Problems {
             let problem = "must not be true when allowPrivilegeEscalation is false";
             self.add(path!["spec", "defaultAllowPrivilegeEscalation"], problem, "remove it, or allow escalation");
         }
+        let is_huge = |range: &Range| [range.min, range.max].into_iter().any(|port| i32::try_from(port).is_err());
+        if let Some(index) = spec.host_ports.0.iter().position(is_huge) {
+            self.add(path!["spec", "hostPorts", index], "is not a range of ports", "keep to 0 to 65535");
+        }
         let is_unknown = |name: &str| !matches!(name, "Default" | "Unmasked");
         let types = &spec.allowed_proc_mount_types;
         self.each("allowedProcMountTypes", types, is_unknown, "is not a mount type", "use Default or Unmasked");
@@ -203,5 +207,5 @@ fn is_sysctl_pattern(pattern: &str) -> bool {
     };
     // The star stands where the name's last character would.
     let name = pattern.strip_suffix('*').map_or_else(|| pattern.to_owned(), |prefix| format!("{prefix}x"));
-    name.len() <= 253 && name.split(['.', '/']).all(is_segment)
+    name.len() <= 253 && name.split('.').all(is_segment)
 }
