@@ -24,11 +24,13 @@ mod output;
 mod patch;
 mod pipeline;
 mod policy;
+mod record;
 mod report;
 mod resource;
 mod session;
 mod source;
 mod stage;
+mod suite;
 mod wildcard;
 pub mod yaml;
 

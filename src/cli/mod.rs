@@ -1,11 +1,13 @@
 //! The command line.
 
+mod check;
 mod console;
 mod diff;
 mod hosts;
 mod init;
 mod pre_commit;
 mod render;
+mod test;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -49,6 +51,10 @@ enum Command {
     /// Show what rendering changes, each hunk with its cause
     #[command(after_help = "Examples:\n  precast diff\n  precast diff manifests --ca-dir ca --label env=prod")]
     Diff(Inputs),
+    /// Show what admission would refuse, with file and line
+    Check(check::Args),
+    /// Run kyverno-test.yaml suites
+    Test(test::Args),
     /// Answer one AdmissionReview from standard input; PATH gives its context
     #[command(after_help = "Example:\n  precast admit manifests < review.json")]
     Admit(Inputs),
@@ -91,6 +97,8 @@ pub fn main() -> ExitCode {
     let status = match cli.command {
         Some(Command::Render(args)) => render::run(&args, &console),
         Some(Command::Diff(inputs)) => diff::run(&inputs, &console),
+        Some(Command::Check(args)) => check::run(args, &console),
+        Some(Command::Test(args)) => test::run(args, &console),
         Some(Command::Admit(inputs)) => hosts::admit(&inputs, &console),
         Some(Command::Fn(options)) => hosts::function(&options, &console),
         Some(Command::Argocd(args)) => hosts::argocd(&args, &console),

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::resource::{CONFIG_API_VERSION, Matcher};
-use crate::stage::{ca, pod_security};
+use crate::stage::{ca, pod_security, policies};
 use crate::yaml::{Placed, Value};
 
 /// precast's config. It is a KRM object, so it also serves as a kustomize function config.
@@ -65,6 +65,20 @@ pub(crate) struct Spec {
     pub patches: Vec<Placed<PatchRule>>,
     /// Files and folders of policies to evaluate. They are not output.
     pub policies: Vec<Placed<String>>,
+    /// What makes the exit status 1. Without it, `audit` for `precast check` and `enforce` for the rest.
+    pub fail_on: Option<policies::FailOn>,
+    /// What follows when an enforced rule of a given policy needs a cluster.
+    pub undecided: Option<policies::Undecided>,
+    /// A file that `precast check --record` wrote. Its violations are tolerated.
+    pub baseline: Option<Placed<String>>,
+    /// Kyverno Values files.
+    pub values_files: Vec<Placed<String>>,
+    /// A Kyverno UserInfo file.
+    pub user_info: Option<Placed<String>>,
+    /// Kyverno Context files, or plain objects: all that the cluster holds of their kinds.
+    pub context_files: Vec<Placed<String>>,
+    /// Objects that the cluster holds, such as policy parameters and clone sources.
+    pub parameter_resources: Vec<Placed<String>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, clap::ValueEnum)]

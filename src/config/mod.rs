@@ -13,6 +13,7 @@ use globset::{GlobBuilder, GlobSet};
 pub(crate) use file::{Layout, schema};
 pub(crate) use loaded::{FILE_NAME, Loaded};
 pub use options::Options;
+pub(crate) use options::time;
 
 use crate::diagnostic::Diagnostic;
 use crate::input::{Chart, Repository, Tools};
@@ -66,7 +67,7 @@ pub(crate) fn resolve(
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Settings {
     let spec = &config.spec;
-    let (policies, policy_paths) = policies::resolve(&options.policies, config, repository, diagnostics);
+    let policies = policies::resolve(&options.policies, config, repository, diagnostics);
     let mut resolver = Resolver { options, config, repository, diagnostics };
     let configured_version = spec.kube_version.as_ref().and_then(|version| resolver.check(version, version.parse()));
     let kube_version = options.kube_version.or(configured_version).or(host.kube_version);
@@ -94,7 +95,7 @@ pub(crate) fn resolve(
             (config.folder.clone(), resolver.globs(spec.exclude.iter().cloned())),
             (".".into(), resolver.globs(flag_globs)),
         ],
-        skipped: output.iter().cloned().chain(policy_paths).collect(),
+        skipped: output.iter().chain(&policies.paths).cloned().collect(),
         output,
         layout: spec.layout,
         allow_empty: options.allow_empty || spec.allow_empty,
@@ -177,15 +178,17 @@ impl Resolver<'_> {
     }
 
     fn now(&mut self) -> jiff::Timestamp {
-        let given = self.options.now;
-        let from_environment = || {
-            let text = std::env::var("SOURCE_DATE_EPOCH").ok().filter(|text| !text.is_empty())?;
-            let time = text.trim().parse().ok().and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
-            self.check(
-                &Placed::<()>::default(),
-                time.ok_or_else(|| "SOURCE_DATE_EPOCH is not a number of seconds".into()),
-            )
-        };
-        given.or_else(from_environment).unwrap_or_else(jiff::Timestamp::now)
+        self.options.now.map_or_else(clock, Ok).map_err(|error| self.diagnostics.push(error)).unwrap_or_default()
     }
+}
+
+/// The time where `--now` gives none.
+pub(crate) fn clock() -> Result<jiff::Timestamp, Diagnostic> {
+    let Some(text) = std::env::var("SOURCE_DATE_EPOCH").ok().filter(|text| !text.is_empty()) else {
+        return Ok(jiff::Timestamp::now());
+    };
+    let time = text.trim().parse().ok().and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
+    time.ok_or_else(|| {
+        Diagnostic::error("bad-config", "SOURCE_DATE_EPOCH is not a number of seconds").help("correct the value")
+    })
 }

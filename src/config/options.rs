@@ -98,7 +98,7 @@ fn namespace(text: &str) -> Result<String, &'static str> {
     is_dns_label(text).then(|| text.into()).ok_or("a namespace name takes lower-case letters, digits and `-`")
 }
 
-fn time(text: &str) -> Result<Timestamp, &'static str> {
+pub(crate) fn time(text: &str) -> Result<Timestamp, &'static str> {
     let seconds = || Timestamp::from_second(text.parse().ok()?).ok();
     let midnight = || format!("{text}T00:00:00Z").parse().ok();
     text.parse()

@@ -5,9 +5,10 @@ pub(crate) mod duration;
 pub(crate) mod go;
 pub(crate) mod image;
 pub(crate) mod jmespath;
-pub(crate) mod quantity;
 pub(crate) mod random;
 pub(crate) mod regex;
 pub(crate) mod template;
 pub(crate) mod time;
 pub(crate) mod x509;
+
+pub(crate) use crate::resource::quantity;

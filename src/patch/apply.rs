@@ -3,11 +3,31 @@
 use foldhash::HashMap;
 
 use super::schema::{Field, item_key};
-use crate::yaml::{Map, Value};
+use crate::yaml::{Map, Path, Value};
 
 /// `object` with an apply configuration merged in, as a mutating admission policy does it.
 pub(crate) fn apply_configuration(object: &Value, configuration: &Value) -> Value {
     merge(object, configuration, Field::root(object))
+}
+
+/// The lists and maps in `configuration` that could only be replaced whole, which a mutating policy may not do.
+///
+/// There are none for a custom resource, whose schema is not known here.
+pub(crate) fn atomic_parts(object: &Value, configuration: &Value) -> Vec<Path> {
+    fn search(value: &Value, field: Field, path: &Path) -> Vec<Path> {
+        match value {
+            Value::Map(map) if !field.is_atomic() => {
+                map.iter().flat_map(|(key, value)| search(value, field.child(key), &path.child(key))).collect()
+            }
+            Value::List(items) if field.apply_keys().is_some() => {
+                items.iter().enumerate().flat_map(|(at, item)| search(item, field.item(), &path.child(at))).collect()
+            }
+            Value::Map(_) | Value::List(_) => vec![path.clone()],
+            _ => Vec::new(),
+        }
+    }
+    let root = Field::root(object);
+    if root.is_known() { search(configuration, root, &Path::default()) } else { Vec::new() }
 }
 
 fn merge(old: &Value, applied: &Value, field: Field) -> Value {

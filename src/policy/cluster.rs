@@ -1,12 +1,13 @@
 //! The stand-in cluster: what a policy can learn about anything but the object before it.
 
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
-use super::request::or_default;
-use super::{Kind, Mocks, Response, Values};
+use super::{Kind, Mocks, Response, Values, secrets};
 use crate::resource::kinds::KindInfo;
+use crate::resource::rbac::{Rbac, or_default};
 use crate::resource::{KubeVersion, Resource, ResourceSet, split_api_version};
 use crate::yaml::{Str, Value, path};
 
@@ -43,26 +44,65 @@ pub(crate) enum Lookup {
 }
 
 /// The manifests and mocks, read as a cluster. Objects come out with their namespace filled in.
+#[derive(Clone)]
 pub(crate) struct Cluster<'a> {
     pub view: View,
     pub now: jiff::Timestamp,
     pub version: Option<KubeVersion>,
-    /// The manifests, before any policy changed them.
     pub manifests: &'a ResourceSet,
     mocks: &'a Mocks,
     requester: Option<Requester>,
+    masks_secrets: bool,
+    learnt: Arc<Learnt>,
+}
+
+/// What is worked out on first use.
+#[derive(Default)]
+struct Learnt {
     namespaces: OnceLock<HashMap<Str, Value>>,
+    rbac: OnceLock<Rbac>,
+    has_served_secret: AtomicBool,
 }
 
 impl<'a> Cluster<'a> {
     pub fn new(view: View, now: jiff::Timestamp, manifests: &'a ResourceSet, mocks: &'a Mocks) -> Self {
         let requester = mocks.requester.clone();
-        Self { view, now, version: None, manifests, mocks, requester, namespaces: OnceLock::new() }
+        Self { view, now, version: None, manifests, mocks, requester, masks_secrets: false, learnt: Arc::default() }
+    }
+
+    /// The same cluster, but that its Secrets have lost their values.
+    pub(super) fn masked(&self) -> Self {
+        Self { masks_secrets: true, ..self.clone() }
+    }
+
+    /// Whether any request may have read a Secret. One that did, did so on its own thread before it asks.
+    pub(super) fn has_served_secret(&self) -> bool {
+        self.learnt.has_served_secret.load(Ordering::Relaxed)
     }
 
     /// With none, a rule that depends on it is undecided; in Kyverno's CLI view the requester is then nobody.
     pub fn requester(&self) -> Option<&Requester> {
         self.requester.as_ref()
+    }
+
+    /// Names the requester by its UserInfo, with the roles that the manifests bind to it. A UserInfo file for the same
+    /// user, or for no user in particular, still gives the roles.
+    pub fn set_requester(&mut self, user_info: &Value) {
+        let name = user_info["username"].text();
+        let described = self.requester.take().filter(|it| ["", name].contains(&it.user_info["username"].text()));
+        self.requester = Some(match described {
+            Some(described) => Requester { user_info: user_info.clone(), ..described },
+            None => {
+                let groups: Vec<_> = user_info["groups"].items().iter().map(Value::text).collect();
+                let (roles, cluster_roles) = self.rbac().roles(name, &groups);
+                Requester { user_info: user_info.clone(), roles, cluster_roles, knows_all_roles: false }
+            }
+        });
+    }
+
+    /// The roles and bindings among the manifests.
+    pub fn rbac(&self) -> &Rbac {
+        self.learnt.rbac.get_or_init(|| Rbac::new(self.manifests))
     }
 
     pub fn values(&self) -> &'a Values {
@@ -78,7 +118,7 @@ impl<'a> Cluster<'a> {
     pub fn kind(&self, api_version: &str, name: &str) -> Kind {
         let (group, version) = split_api_version(api_version);
         let kinds = self.manifests.kinds();
-        let known = kinds.get(group, name).or_else(|| self.mocks.objects.kinds().get(group, name));
+        let known = self.declared(group, name);
         Kind {
             group: group.into(),
             version: version.into(),
@@ -89,10 +129,27 @@ impl<'a> Cluster<'a> {
         }
     }
 
+    fn declared(&self, group: &str, kind: &str) -> Option<&KindInfo> {
+        self.manifests.kinds().get(group, kind).or_else(|| self.mocks.kinds.get(group, kind))
+    }
+
+    /// The kind of a request for `object`, which the values may declare to be a subresource of another kind.
+    pub fn kind_of(&self, object: &Value) -> Kind {
+        let own = self.kind(object["apiVersion"].text(), object["kind"].text());
+        let parts = |resource: &'a Value| ["group", "version", "kind"].map(|key| resource[key].text());
+        let mut declared = self.values().subresources.iter();
+        let Some(found) = declared.find(|it| parts(&it.subresource) == [&own.group, &own.version, &own.name]) else {
+            return own;
+        };
+        let [group, version, name] = parts(&found.parent_resource);
+        let subresource = found.subresource["name"].text().split_once('/').unwrap_or_default().1.into();
+        Kind { subresource, ..self.kind(&format!("{group}/{version}"), name) }
+    }
+
     /// The name of the kind that has this plural.
     pub fn kind_of_plural(&self, group: &str, plural: &str) -> Option<Str> {
         let is_it = |info: &&KindInfo| info.group == group && info.plural == plural;
-        let declared = self.sets().into_iter().find_map(|set| set.kinds().all().find(is_it));
+        let declared = self.manifests.kinds().all().chain(self.mocks.kinds.all()).find(is_it);
         declared.map(|info| info.kind.clone()).or_else(|| {
             let mut present = self.sets().into_iter().flat_map(ResourceSet::all).map(Resource::identity);
             let kinds = self.manifests.kinds();
@@ -106,7 +163,7 @@ impl<'a> Cluster<'a> {
 
     /// Whether the input says what the cluster holds of this kind.
     fn knows_all(&self, group: &str, kind: &str) -> bool {
-        self.view == View::KyvernoCli || self.mocks.objects.of_kind(group, kind).next().is_some()
+        self.view == View::KyvernoCli || self.mocks.complete_kinds.contains(&(group.into(), kind.into()))
     }
 
     /// One object. `namespace` is ignored for a cluster-scoped kind.
@@ -149,11 +206,17 @@ impl<'a> Cluster<'a> {
     }
 
     fn is_cluster_scoped(&self, group: &str, kind: &str) -> bool {
-        self.sets().iter().find_map(|set| set.kinds().get(group, kind)).is_some_and(|info| !info.namespaced)
+        self.declared(group, kind).is_some_and(|info| !info.namespaced)
     }
 
     fn stored(&self, resource: &Resource) -> Value {
         let mut object = resource.value().clone();
+        if secrets::is_secret(&object) {
+            self.learnt.has_served_secret.store(true, Ordering::Relaxed);
+            if self.masks_secrets {
+                object = secrets::masked(&object);
+            }
+        }
         let identity = resource.identity();
         if object["metadata"]["namespace"].text().is_empty() && !self.is_cluster_scoped(&identity.group, &identity.kind)
         {
@@ -166,7 +229,7 @@ impl<'a> Cluster<'a> {
     ///
     /// In the cluster view it has the label `kubernetes.io/metadata.name`.
     pub fn namespace(&self, name: &str) -> Lookup {
-        match self.namespaces.get_or_init(|| self.gather_namespaces()).get(name) {
+        match self.learnt.namespaces.get_or_init(|| self.gather_namespaces()).get(name) {
             Some(namespace) => Lookup::Found(namespace.clone()),
             None if self.view == View::KyvernoCli => Lookup::Absent,
             None => Lookup::Unknown,

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::{Rule, View};
 use crate::diagnostic::Diagnostic;
-use crate::resource::Resource;
+use crate::resource::rbac::or_default;
+use crate::resource::{Resource, split_api_version};
 use crate::source::Location;
 use crate::yaml::{Step, Str, Value};
 
@@ -16,6 +17,41 @@ pub(crate) enum Delivery {
     /// Among the manifests: the cluster applies it too.
     #[default]
     Deployed,
+}
+
+/// What a document is to the engine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// A ClusterPolicy or Policy.
+    Kyverno,
+    Cel,
+    /// Judged by the prediction of pod admission, which finds deployed ones itself.
+    Pod,
+    /// A binding or an exception.
+    Attachment,
+}
+
+impl Role {
+    pub fn of(object: &Value) -> Option<Self> {
+        let (group, _) = split_api_version(object["apiVersion"].text());
+        Self::of_kind(group, object["kind"].text()).or_else(|| super::pod::is_policy(object).then_some(Self::Pod))
+    }
+
+    /// The role of a kind that is not for the prediction of pod admission.
+    pub fn of_kind(group: &str, kind: &str) -> Option<Self> {
+        const KUBERNETES: &str = "admissionregistration.k8s.io";
+        Some(match (group, kind.strip_prefix("Namespaced").unwrap_or(kind)) {
+            ("kyverno.io", "ClusterPolicy" | "Policy") => Self::Kyverno,
+            ("kyverno.io" | "policies.kyverno.io", "PolicyException")
+            | (KUBERNETES, "ValidatingAdmissionPolicyBinding" | "MutatingAdmissionPolicyBinding") => Self::Attachment,
+            (KUBERNETES, "ValidatingAdmissionPolicy" | "MutatingAdmissionPolicy")
+            | (
+                "policies.kyverno.io",
+                "ValidatingPolicy" | "MutatingPolicy" | "GeneratingPolicy" | "ImageValidatingPolicy" | "DeletingPolicy",
+            ) => Self::Cel,
+            _ => return None,
+        })
+    }
 }
 
 /// What reports say about a policy.
@@ -37,7 +73,7 @@ impl About {
         Arc::new(Self {
             api_version: resource.api_version().into(),
             kind: resource.kind().into(),
-            namespace: if is_namespaced { super::request::or_default(resource.namespace()) } else { "" }.into(),
+            namespace: if is_namespaced { or_default(resource.namespace()) } else { "" }.into(),
             name: resource.name().into(),
             delivery,
             annotations: resource.value()["metadata"]["annotations"].clone(),
@@ -53,6 +89,11 @@ impl About {
     pub fn note(&self, key: &str) -> Option<&str> {
         let is_wanted = |name: &Str| name.strip_prefix("policies.kyverno.io/") == Some(key);
         self.annotations.entries().find(|(name, _)| is_wanted(name)).and_then(|(_, value)| value.as_str())
+    }
+
+    /// Whether it is a ClusterPolicy or Policy, whose rules have names.
+    pub fn is_rule_based(&self) -> bool {
+        matches!(self.kind.as_str(), "ClusterPolicy" | "Policy")
     }
 
     pub fn is_scored(&self) -> bool {

@@ -2,16 +2,22 @@
 
 pub(crate) mod cel;
 mod cluster;
+mod engine;
+mod filters;
 pub(crate) mod kyverno;
 mod library;
+pub(crate) mod load;
 mod mocks;
 pub(crate) mod pod;
 mod request;
+pub(crate) mod secrets;
+pub(crate) mod side_files;
 mod values;
 mod verdict;
 
 pub(crate) use cluster::{Cluster, Lookup, Requester, View};
-pub(crate) use library::{About, Definition, Delivery, Library};
+pub(crate) use engine::{Choice, Engine, Route, patched};
+pub(crate) use library::{About, Definition, Delivery, Library, Role};
 pub(crate) use mocks::{Mocks, Response};
 pub(crate) use request::{Kind, Operation, Request};
 pub(crate) use values::{RuleValues, Setting, Values};

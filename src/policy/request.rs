@@ -7,11 +7,6 @@ use std::rc::Rc;
 use super::{Cluster, Lookup};
 use crate::yaml::{Map, Str, Value};
 
-/// The namespace that kubectl assumes where none is named.
-pub(crate) fn or_default(namespace: &str) -> &str {
-    if namespace.is_empty() { "default" } else { namespace }
-}
-
 /// The kind that a request is for: under a subresource, the parent's. All is empty for a JSON payload.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Kind {
@@ -31,7 +26,8 @@ impl Kind {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
 pub(crate) enum Operation {
     #[default]
     Create,

@@ -2,20 +2,13 @@
 
 use foldhash::HashMap;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
 use crate::yaml::{Map, Path, Step, Str, Value};
 
 /// A Values file, or a suite's inline `values`, as it is written.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct ValuesFile {
-    #[serde(rename = "apiVersion")]
-    _api_version: IgnoredAny,
-    #[serde(rename = "kind")]
-    _kind: IgnoredAny,
-    #[serde(rename = "metadata")]
-    _metadata: IgnoredAny,
+pub(super) struct ValuesFile {
     global_values: Value,
     policies: Vec<PolicyEntry>,
     namespace_selector: Vec<NamespaceLabels>,
@@ -83,7 +76,7 @@ pub(crate) struct Values {
 }
 
 impl Values {
-    pub fn add(&mut self, file: ValuesFile) {
+    pub(super) fn add(&mut self, file: ValuesFile) {
         self.global.extend(settings(&file.global_values));
         for entry in file.policies {
             let policy = self.policies.entry(entry.name).or_default();

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::About;
+use crate::resource::Cause;
 use crate::source::Location;
 use crate::yaml::{Path, Str, Value};
 
@@ -22,10 +23,21 @@ impl Rule {
     pub fn new(policy: &Arc<About>, name: &str, location: Option<Location>) -> Arc<Self> {
         Arc::new(Self { policy: Arc::clone(policy), name: name.into(), location })
     }
+
+    /// `POLICY/RULE`, or the policy alone.
+    pub fn title(&self) -> String {
+        let slash = if self.name.is_empty() { "" } else { "/" };
+        format!("{}{slash}{}", self.policy.full_name(), self.name)
+    }
+
+    /// The rule as the cause of a change.
+    pub fn cause(&self) -> Cause {
+        Cause::new(format!("policy {}", self.title()), self.location.clone())
+    }
 }
 
 /// How a rule came out. A rule that does not match an object gives no verdict at all, which is not a skip.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Outcome {
     Pass,
@@ -123,8 +135,12 @@ impl Verdict {
 
     /// Sets the message. It may quote any value: the engine keeps Secret values out.
     pub fn saying(mut self, message: impl Into<String>) -> Self {
-        self.detail().message = message.into();
+        self.set_message(message.into());
         self
+    }
+
+    pub(super) fn set_message(&mut self, message: String) {
+        self.detail().message = message;
     }
 
     /// Names the offending field, from the root of the request's object. It need not exist.
@@ -154,6 +170,10 @@ impl Verdict {
 
     pub fn effect(&self) -> Option<&Effect> {
         self.detail.as_ref()?.effect.as_ref()
+    }
+
+    pub fn take_effect(&mut self) -> Option<Effect> {
+        self.detail.as_mut()?.effect.take()
     }
 
     pub fn uses_randomness(&self) -> bool {

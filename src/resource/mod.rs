@@ -9,6 +9,7 @@ mod matcher;
 pub(crate) mod names;
 mod object;
 pub(crate) mod pod;
+pub(crate) mod quantity;
 pub(crate) mod rbac;
 mod selector;
 mod set;

@@ -7,7 +7,7 @@ fn is_word(text: &str, is_edge: fn(&u8) -> bool, inner: &[u8]) -> bool {
         && bytes.iter().all(|byte| is_edge(byte) || inner.contains(byte))
 }
 
-fn is_dns_word(text: &str) -> bool {
+pub(crate) fn is_dns_word(text: &str) -> bool {
     is_word(text, |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit(), b"-")
 }
 
@@ -21,8 +21,12 @@ pub(crate) fn is_dns_subdomain(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(is_dns_word)
 }
 
+pub(crate) fn is_label_word(text: &str) -> bool {
+    is_word(text, u8::is_ascii_alphanumeric, b"-_.")
+}
+
 fn is_label_name(text: &str) -> bool {
-    text.len() <= 63 && is_word(text, u8::is_ascii_alphanumeric, b"-_.")
+    text.len() <= 63 && is_label_word(text)
 }
 
 const NAME_RULE: &str = "at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";

@@ -1,28 +1,154 @@
-//! Not written yet.
+//! Admission: given policies mutate and generate for real, deployed ones in a simulation, and then all validate.
+
+mod findings;
+mod gate;
+mod given;
+mod offspring;
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use rayon::prelude::*;
+
+pub(crate) use findings::{FailOn, Finding, Findings, Judged, Threshold, Undecided, Violation, Weight};
+use gate::Gate;
+use offspring::Offspring;
 
 use super::Context;
 use crate::diagnostic::Diagnostic;
-use crate::resource::{Resource, ResourceSet};
+use crate::policy::{About, Definition, Delivery, Engine, Library, Mocks, Phase, Role, Verdict, View, patched, pod};
+use crate::resource::{Id, Resource, ResourceSet};
 
+/// The policies of a run, and what to make of their verdicts.
 #[derive(Clone, Default)]
-pub(crate) struct Settings;
-
-#[derive(Default)]
-pub(crate) struct Findings;
-
-impl Findings {
-    pub fn blocks(&self) -> bool {
-        false
-    }
+pub(crate) struct Settings {
+    /// Given policies, bindings and exceptions.
+    pub given: Vec<Resource>,
+    /// `--pod-security`.
+    pub level: Option<pod::Standard>,
+    pub mocks: Arc<Mocks>,
+    pub threshold: Threshold,
+    /// Whether passes and skips are kept, and not only counted.
+    pub lists_everything: bool,
+    /// The files and folders that all this was read from. They hold no manifests.
+    pub paths: Vec<PathBuf>,
 }
 
+/// Does to a generated object what earlier stages did to the input, so that a second run changes nothing.
+pub(crate) type Prepare<'a> = &'a dyn Fn(&mut Resource) -> Vec<Diagnostic>;
+
+/// The verdicts for some objects, in their order.
+type Answers = Vec<(Id, Vec<Verdict>)>;
+
+struct Run<'a> {
+    settings: &'a Settings,
+    context: &'a Context,
+    engine: Engine,
+}
+
+/// Writes what given policies mutate and generate into `set`, and judges the result.
 pub(crate) fn run(
-    _: &Settings,
-    _: &Context,
-    _: &crate::policy::pod::Setup,
-    _: &dyn Fn(&mut Resource) -> Vec<Diagnostic>,
-    _: &mut ResourceSet,
-    _: &mut Vec<Diagnostic>,
+    settings: &Settings,
+    context: &Context,
+    setup: &pod::Setup,
+    prepare: Prepare<'_>,
+    set: &mut ResourceSet,
+    diagnostics: &mut Vec<Diagnostic>,
 ) -> Findings {
-    Findings
+    let library = library(settings, set);
+    let setup = pod::Setup { level: settings.level, ..setup.clone() };
+    let engine = Engine::new(&library, &setup, &gate::cluster(settings, context, set), diagnostics);
+    let mut findings = Findings::new(&library);
+    if engine.is_empty() {
+        return findings;
+    }
+    let run = Run { settings, context, engine };
+    let mut offspring = Offspring::new(set);
+    let mut written = given::write(&run, set, &mut offspring, prepare, diagnostics);
+
+    let mut simulated = Cow::Borrowed(&*set);
+    let mut fresh = run.subjects(set);
+    while !fresh.is_empty() {
+        let gate = Gate::new(&run, &simulated, &fresh);
+        let earlier: Vec<_> = fresh.iter().map(|id| written.remove(id).unwrap_or_default()).collect();
+        let judge = |(&id, mut verdicts): (&Id, Vec<Verdict>)| {
+            let generated = run.judge(&gate, &simulated[id], &offspring, &mut verdicts);
+            let judged = Judged::new(&simulated[id], offspring.trigger_of(id), verdicts, settings);
+            (judged, (id, generated))
+        };
+        let (judged, generated): (Vec<_>, Answers) = fresh.par_iter().zip(earlier).with_min_len(16).map(judge).unzip();
+        findings.extend(judged);
+        if generated.iter().all(|(_, verdicts)| verdicts.is_empty()) {
+            break;
+        }
+        fresh = offspring.adopt(simulated.to_mut(), &generated, diagnostics);
+    }
+    findings
+}
+
+/// A policy that is both given and deployed counts as given.
+fn library<'a>(settings: &'a Settings, set: &'a ResourceSet) -> Library<'a> {
+    let key = |it: &Definition<'a>| {
+        let identity = it.resource.identity();
+        let namespace = if identity.kind == "PolicyException" { &identity.namespace } else { &it.about.namespace };
+        (&identity.group, &identity.kind, namespace.clone(), &identity.name)
+    };
+    let mut definitions: Vec<_> = settings.given.iter().map(|given| Definition::new(given, Delivery::Given)).collect();
+    let given: HashSet<_> = definitions.iter().map(key).collect();
+    // The policies that precast derives from templates are judged by the prediction of pod admission.
+    let is_policy = |found: &&Resource| {
+        Role::of_kind(&found.identity().group, found.kind()).is_some()
+            && !found.is_omitted()
+            && found.document().is_some()
+    };
+    let deployed =
+        set.iter().map(|(_, found)| found).filter(is_policy).map(|it| Definition::new(it, Delivery::Deployed));
+    definitions.extend(deployed.filter(|definition| !given.contains(&key(definition))));
+    Library { view: View::Cluster, definitions }
+}
+
+impl Run<'_> {
+    /// The objects that pass through admission.
+    fn subjects(&self, set: &ResourceSet) -> Vec<Id> {
+        match &self.context.admission {
+            Some((_, id)) => vec![*id],
+            None => set.iter().filter(|(_, resource)| !resource.is_omitted()).map(|(id, _)| id).collect(),
+        }
+    }
+
+    /// Targets and generated objects follow after admission, so they have no part in its answer.
+    fn has_background(&self) -> bool {
+        self.context.admission.is_none()
+    }
+
+    /// Does what the cluster would do to one object. Gives the verdicts of the generate rules a second time.
+    fn judge(
+        &self,
+        gate: &Gate<'_>,
+        resource: &Resource,
+        offspring: &Offspring,
+        verdicts: &mut Vec<Verdict>,
+    ) -> Vec<Verdict> {
+        let route = gate.route(resource);
+        if route.is_empty() {
+            return Vec::new();
+        }
+        let is_deployed = |about: &About| about.delivery == Delivery::Deployed;
+        let mut request = gate.request(resource, route);
+        let earlier = verdicts.len();
+        self.engine.run(Phase::Mutate, route, &is_deployed, &mut request, verdicts);
+        if verdicts[earlier..].iter().any(|verdict| patched(verdict).is_some()) {
+            request = request.with_object(gate.with_defaults(route, request.object.clone()));
+        }
+        self.engine.run(Phase::Validate, route, &|_| true, &mut request, verdicts);
+        let mut generated = Vec::new();
+        if self.has_background() {
+            self.engine.run(Phase::MutateExisting, route, &is_deployed, &mut request, verdicts);
+            generated = offspring.generate(&self.engine, route, &is_deployed, &mut request);
+            verdicts.extend(generated.iter().cloned());
+        }
+        generated
+    }
 }

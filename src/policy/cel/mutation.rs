@@ -1,0 +1,117 @@
+//! A policy's `mutations`: apply configurations and JSON patches.
+
+use super::expression::{Expression, Stop};
+use super::host::Host;
+use super::reader::{Part, Reader};
+use crate::expr::cel::{Declarations, Evaluation};
+use crate::patch::{JsonPatch, apply_configuration, atomic_parts};
+use crate::policy::{Effect, Verdict};
+use crate::yaml::{Map, Value, path};
+
+pub(super) struct Mutations {
+    steps: Vec<Mutation>,
+    /// The keys under which an apply configuration is placed: a pod template's, for a pod controller.
+    pub root: &'static [&'static str],
+}
+
+enum Mutation {
+    Apply(Expression),
+    Patch(Expression),
+}
+
+/// An object after a policy's mutations.
+pub(super) struct Mutated {
+    pub object: Value,
+    pub used_randomness: bool,
+}
+
+impl Mutated {
+    /// Gives `pass` the effect that `effect` makes of the object.
+    pub fn verdict(self, pass: Verdict, effect: impl FnOnce(Value) -> Effect) -> Verdict {
+        let verdict = pass.with(effect(self.object));
+        if self.used_randomness { verdict.using_randomness() } else { verdict }
+    }
+}
+
+impl Mutations {
+    pub fn read(part: &Part<'_>, declarations: &Declarations, reader: &mut Reader<'_>) -> Self {
+        let parts = reader.records(part, "patchType applyConfiguration jsonPatch");
+        if parts.is_empty() {
+            reader.refuse(part, "there are no `mutations`", "add at least one, with a `patchType`");
+        }
+        let read = |part: &Part<'_>| match reader.choice(&part.get("patchType"), &["ApplyConfiguration", "JSONPatch"]) {
+            "JSONPatch" => Mutation::Patch(reader.expression(&part.get("jsonPatch").get("expression"), declarations)),
+            _ => Mutation::Apply(reader.expression(&part.get("applyConfiguration").get("expression"), declarations)),
+        };
+        Self { steps: parts.iter().map(read).collect(), root: &[] }
+    }
+
+    /// Each mutation, and the variables it reads, see what the earlier ones did.
+    pub fn apply(&self, declarations: &Declarations, host: &Host<'_>) -> Result<Mutated, Stop> {
+        let mut mutated = Mutated { object: host.object.clone(), used_randomness: false };
+        for step in &self.steps {
+            let object = mutated.object.clone();
+            let host = host.with_object(&object);
+            let mut evaluation = Evaluation::new(declarations, &host);
+            mutated.object = match step {
+                Mutation::Apply(expression) => self.configure(&object, expression.value(&mut evaluation)?)?,
+                Mutation::Patch(expression) => patch(&object, &expression.value(&mut evaluation)?)?,
+            };
+            mutated.used_randomness |= evaluation.used_randomness();
+        }
+        Ok(mutated)
+    }
+
+    fn configure(&self, object: &Value, configuration: Value) -> Result<Value, Stop> {
+        if configuration.as_map().is_none() {
+            return Err(Stop::Error(format!(
+                "an apply configuration must be an `Object`, not {}",
+                configuration.kind_name()
+            )));
+        }
+        let nested = self.root.iter().rfold(configuration, |inner, key| Map::from_iter([(*key, inner)]).into());
+        let atomic = atomic_parts(object, &nested);
+        if atomic.is_empty() {
+            return Ok(apply_configuration(object, &nested));
+        }
+        let places: Vec<_> = atomic.iter().map(|path| format!(".{path}")).collect();
+        Err(Stop::Error(format!(
+            "invalid ApplyConfiguration: may not mutate atomic arrays, maps or structs: {}",
+            places.join(", ")
+        )))
+    }
+}
+
+/// A `test` that does not hold leaves the object as it is.
+fn patch(object: &Value, operations: &Value) -> Result<Value, Stop> {
+    let operations =
+        operations.as_list().ok_or_else(|| Stop::Error("a JSON patch must be a list of `JSONPatch`".into()))?;
+    if operations.is_empty() {
+        return Ok(object.clone());
+    }
+    let operations: Vec<_> = operations.iter().map(|operation| as_upstream(operation, object)).collect();
+    match JsonPatch::new(&operations).and_then(|patch| patch.apply(object)) {
+        Ok(patched) => Ok(patched),
+        Err(error) if error.test_failed => Ok(object.clone()),
+        Err(error) => {
+            Err(Stop::Error(format!("JSON Patch: operation {} does not apply: {}", error.operation, error.message)))
+        }
+    }
+}
+
+/// The server's patch library lets `replace` set a key that is not there, and counts negative indices from the end.
+fn as_upstream(operation: &Value, object: &Value) -> Value {
+    let mut changed = operation.clone();
+    let Some((parent, last)) = operation["path"].text().rsplit_once('/') else { return changed };
+    match (operation["op"].text(), last.parse::<i64>()) {
+        ("replace", Err(_)) if last != "-" => _ = changed.set(&path!["op"], "add"),
+        (op, Ok(index @ ..0)) => {
+            if let Some(items) = object.to_json().pointer(parent).and_then(|list| list.as_array()) {
+                let index = items.len() as i64 + index + i64::from(op == "add");
+                _ = changed.set(&path!["path"], format!("{parent}/{index}"));
+            }
+        }
+        _ => {}
+    }
+    changed
+}

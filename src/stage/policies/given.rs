@@ -1,0 +1,187 @@
+//! Writes what given policies mutate and generate into the objects, each change with its rule as the cause.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+
+use super::gate::Gate;
+use super::offspring::{Offspring, was_generated};
+use super::{Answers, Prepare, Run};
+use crate::diagnostic::Diagnostic;
+use crate::policy::{About, Delivery, Effect, Outcome, Phase, Request, Route, Rule, Verdict, patched};
+use crate::resource::defaults::carry;
+use crate::resource::{Cause, Id, Identity, Resource, ResourceSet};
+use crate::yaml::Value;
+
+fn is_given(about: &About) -> bool {
+    about.delivery == Delivery::Given
+}
+
+fn has_generate_rule(policy: &Resource) -> bool {
+    let rules = policy.value()["spec"]["rules"].items();
+    policy.kind().ends_with("GeneratingPolicy") || rules.iter().any(|rule| rule.get("generate").is_some())
+}
+
+/// One rule's change to one object, between two of the defaulted views that policies see.
+struct Edit {
+    id: Id,
+    rule: Arc<Rule>,
+    before: Value,
+    after: Value,
+}
+
+/// Gives the verdicts of the rules that it ran, by object.
+pub(super) fn write(
+    run: &Run<'_>,
+    set: &mut ResourceSet,
+    offspring: &mut Offspring,
+    prepare: Prepare<'_>,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> HashMap<Id, Vec<Verdict>> {
+    let mut verdicts = HashMap::<Id, Vec<Verdict>>::default();
+    if run.settings.given.is_empty() {
+        return verdicts;
+    }
+    let mut keep =
+        |answers: Answers| answers.into_iter().for_each(|(id, more)| verdicts.entry(id).or_default().extend(more));
+    let mut changed = HashSet::default();
+    let generates = run.has_background() && run.settings.given.iter().any(has_generate_rule);
+    let (earlier, mut fresh): (Vec<_>, Vec<_>) =
+        run.subjects(set).into_iter().partition(|&id| generates && was_generated(&set[id]));
+    while !fresh.is_empty() {
+        let (answers, edits) = propose(run, Phase::Mutate, set, &fresh);
+        keep(answers);
+        changed.extend(apply(set, edits));
+        if !generates {
+            break;
+        }
+        let generate =
+            |_, route: &Route, request: &mut Request<'_>| offspring.generate(&run.engine, route, &is_given, request);
+        let generated = each(run, Phase::Generate, set, &fresh, generate);
+        fresh = offspring.adopt(set, &generated, diagnostics);
+        fresh.iter().for_each(|&id| diagnostics.extend(prepare(set.get_mut(id))));
+        fresh.retain(|&id| set[id].removed_by().is_none());
+        keep(generated);
+    }
+    let unwanted = Cause::new("no policy generates it any more", None);
+    earlier.into_iter().filter(|&id| !offspring.has(id)).for_each(|id| set.get_mut(id).remove(&unwanted));
+    let mut changed: Vec<_> = changed.into_iter().collect();
+    if run.has_background() {
+        let triggers = run.subjects(set);
+        let (answers, edits) = propose(run, Phase::MutateExisting, set, &triggers);
+        keep(answers);
+        let targets = apply(set, edits);
+        if !targets.is_empty() {
+            diagnostics.extend(restless_rules(run, Phase::MutateExisting, set, &triggers));
+        }
+        changed.extend(targets);
+    }
+    changed.sort_unstable();
+    changed.dedup();
+    diagnostics.extend(restless_rules(run, Phase::Mutate, set, &changed));
+    verdicts
+}
+
+/// Runs `evaluate` in parallel on those of `subjects` that a given policy can match in this phase.
+fn each<T: Send>(
+    run: &Run<'_>,
+    phase: Phase,
+    set: &ResourceSet,
+    subjects: &[Id],
+    evaluate: impl Fn(Id, &Route, &mut Request<'_>) -> T + Sync,
+) -> Vec<(Id, T)> {
+    let gate = Gate::new(run, set, subjects);
+    let one = |&id: &Id| {
+        let route = gate.route(&set[id]);
+        run.engine.acts(phase, route, &is_given).then(|| (id, evaluate(id, route, &mut gate.request(&set[id], route))))
+    };
+    subjects.par_iter().with_min_len(16).filter_map(one).collect()
+}
+
+/// What the mutate rules of a phase say, and the edits that follow from it, in order.
+fn propose(run: &Run<'_>, phase: Phase, set: &ResourceSet, subjects: &[Id]) -> (Answers, Vec<Edit>) {
+    let evaluate = |id, route: &Route, request: &mut Request<'_>| {
+        let mut view = request.object.clone();
+        let mut verdicts = Vec::new();
+        run.engine.run(phase, route, &is_given, request, &mut verdicts);
+        let edit = |verdict: &Verdict| {
+            let (id, before, after) = match (patched(verdict), verdict.effect()?) {
+                (Some(after), _) => (id, std::mem::replace(&mut view, after.clone()), after),
+                (_, Effect::Target { before, after }) if verdict.outcome == Outcome::Pass => {
+                    (find(set, before).filter(|&id| !set[id].is_omitted())?, before.clone(), after)
+                }
+                _ => return None,
+            };
+            Some(Edit { id, rule: Arc::clone(&verdict.rule), before, after: after.clone() })
+        };
+        let edits: Vec<_> = verdicts.iter().filter_map(edit).collect();
+        (verdicts, edits)
+    };
+    let mut edits = Vec::new();
+    let split = |(id, (verdicts, own))| {
+        edits.extend::<Vec<Edit>>(own);
+        (id, verdicts)
+    };
+    (each(run, phase, set, subjects, evaluate).into_iter().map(split).collect(), edits)
+}
+
+/// The manifest of an object as the cluster has it, where a namespace that was not named is `default`.
+pub(super) fn find(set: &ResourceSet, object: &Value) -> Option<Id> {
+    let identity = set.identify(object);
+    let namespace = match identity.namespace.as_str() {
+        "default" => "",
+        "" => "default",
+        _ => return set.id_of(&identity),
+    };
+    set.id_of(&identity).or_else(|| set.id_of(&Identity { namespace: namespace.into(), ..identity }))
+}
+
+/// Each edited object as the edits leave it, and the first rule that changed it.
+fn edited(set: &ResourceSet, mut edits: Vec<Edit>) -> Vec<(Id, Resource, Arc<Rule>)> {
+    edits.sort_by_key(|edit| edit.id);
+    let one = |edits: &[Edit]| {
+        let original = &set[edits[0].id];
+        let (mut resource, mut first) = (original.clone(), None);
+        for edit in edits {
+            let value = carry(resource.value(), &edit.before, &edit.after);
+            if value != *resource.value() {
+                resource.replace(&edit.rule.cause(), value);
+                first.get_or_insert(&edit.rule);
+            }
+        }
+        let first = first.filter(|_| resource.value() != original.value())?;
+        Some((edits[0].id, resource, Arc::clone(first)))
+    };
+    edits.par_chunk_by(|a, b| a.id == b.id).filter_map(one).collect()
+}
+
+/// Gives the objects that changed.
+fn apply(set: &mut ResourceSet, edits: Vec<Edit>) -> Vec<Id> {
+    let mut changed = Vec::new();
+    for (id, resource, _) in edited(set, edits) {
+        *set.get_mut(id) = resource;
+        changed.push(id);
+    }
+    if !changed.is_empty() {
+        set.reindex();
+    }
+    changed
+}
+
+/// A diagnostic for each rule that would change its own output again.
+fn restless_rules(run: &Run<'_>, phase: Phase, set: &ResourceSet, subjects: &[Id]) -> Vec<Diagnostic> {
+    let mut reported = HashSet::default();
+    let again = edited(set, propose(run, phase, set, subjects).1).into_iter();
+    let report = |(id, _, rule): (Id, Resource, Arc<Rule>)| {
+        let message = format!("{} would change {} again on every run", rule.cause().what(), set[id].identity());
+        let found = if run.context.in_place {
+            Diagnostic::error("not-idempotent", message)
+        } else {
+            Diagnostic::warning("not-idempotent", message)
+        };
+        let help = "give the rule a precondition that is false once the change is made, or use a merge patch";
+        found.at(rule.location.clone()).related(set[id].locate(&[]), "this object").help(help)
+    };
+    again.filter(|(_, _, rule)| reported.insert(Arc::as_ptr(rule))).map(report).collect()
+}
