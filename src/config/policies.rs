@@ -47,7 +47,7 @@ pub(crate) struct Flags {
     #[arg(long, short = 'u', alias = "user-info", value_name = "FILE")]
     userinfo: Option<PathBuf>,
     /// A Kyverno Context file, or plain objects: all that the cluster holds of their kinds
-    #[arg(long, alias = "context", value_name = "PATH")]
+    #[arg(long, value_name = "PATH")]
     context_file: Vec<PathBuf>,
     /// Objects that the cluster holds, such as policy parameters and clone sources
     #[arg(long, aliases = ["target-resource", "target-resources"], value_name = "PATH", value_delimiter = ',')]

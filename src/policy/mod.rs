@@ -20,7 +20,7 @@ pub(crate) use engine::{Choice, Engine, Route, patched};
 pub(crate) use library::{About, Definition, Delivery, Library, Role};
 pub(crate) use mocks::{Mocks, Response};
 pub(crate) use request::{Kind, Operation, Request};
-pub(crate) use values::{RuleValues, Setting, Values};
+pub(crate) use values::{Setting, Values};
 pub(crate) use verdict::{Action, Effect, Outcome, Rule, Verdict};
 
 /// What a rule does. A run takes the phases in this order.

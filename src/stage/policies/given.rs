@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use super::gate::Gate;
 use super::offspring::{Offspring, was_generated};
 use super::{Answers, Prepare, Run};
 use crate::diagnostic::Diagnostic;
-use crate::policy::{About, Delivery, Effect, Outcome, Phase, Request, Route, Rule, Verdict, patched};
+use crate::policy::{About, Delivery, Effect, Phase, Request, Route, Rule, Verdict, patched};
 use crate::resource::defaults::carry;
 use crate::resource::{Cause, Id, Identity, Resource, ResourceSet};
 use crate::yaml::Value;
@@ -24,12 +25,18 @@ fn has_generate_rule(policy: &Resource) -> bool {
 }
 
 /// One rule's change to one object, between two of the defaulted views that policies see.
+#[derive(Clone)]
 struct Edit {
+    /// The object of the request, which is `id` but for a target.
+    trigger: Id,
     id: Id,
     rule: Arc<Rule>,
     before: Value,
     after: Value,
 }
+
+/// An object, and the first rule that changed it.
+type Changed = (Id, Arc<Rule>);
 
 /// Gives the verdicts of the rules that it ran, by object.
 pub(super) fn write(
@@ -45,7 +52,7 @@ pub(super) fn write(
     }
     let mut keep =
         |answers: Answers| answers.into_iter().for_each(|(id, more)| verdicts.entry(id).or_default().extend(more));
-    let mut changed = HashSet::default();
+    let mut changed = Vec::new();
     let generates = run.has_background() && run.settings.given.iter().any(has_generate_rule);
     let (earlier, mut fresh): (Vec<_>, Vec<_>) =
         run.subjects(set).into_iter().partition(|&id| generates && was_generated(&set[id]));
@@ -66,21 +73,40 @@ pub(super) fn write(
     }
     let unwanted = Cause::new("no policy generates it any more", None);
     earlier.into_iter().filter(|&id| !offspring.has(id)).for_each(|id| set.get_mut(id).remove(&unwanted));
-    let mut changed: Vec<_> = changed.into_iter().collect();
     if run.has_background() {
-        let triggers = run.subjects(set);
-        let (answers, edits) = propose(run, Phase::MutateExisting, set, &triggers);
+        let (answers, targets) = mutate_targets(run, set);
         keep(answers);
-        let targets = apply(set, edits);
         if !targets.is_empty() {
-            diagnostics.extend(restless_rules(run, Phase::MutateExisting, set, &triggers));
+            diagnostics.extend(restless(run, set, mutate_targets(run, &mut set.clone()).1));
+            set.reindex();
         }
-        changed.extend(targets);
+        changed.extend(targets.into_iter().map(|(id, _)| id));
     }
     changed.sort_unstable();
     changed.dedup();
-    diagnostics.extend(restless_rules(run, Phase::Mutate, set, &changed));
+    let again = edited(set, propose(run, Phase::Mutate, set, &changed).1);
+    diagnostics.extend(restless(run, set, again.into_iter().map(|(change, _)| change)));
     verdicts
+}
+
+/// Lets every trigger change its targets in turn. Rules are evaluated in parallel, and once more where an earlier
+/// one has changed what they saw.
+fn mutate_targets(run: &Run<'_>, set: &mut ResourceSet) -> (Answers, Vec<Changed>) {
+    let (answers, edits) = propose(run, Phase::MutateExisting, set, &run.subjects(set));
+    let mut touched = IndexMap::<Id, (Value, Arc<Rule>)>::new();
+    for turn in edits.chunk_by(|a, b| a.trigger == b.trigger && Arc::ptr_eq(&a.rule, &b.rule)) {
+        let mut current = turn.to_vec();
+        if turn.iter().any(|edit| touched.contains_key(&edit.id)) {
+            current = propose(run, Phase::MutateExisting, set, &[turn[0].trigger]).1;
+            current.retain(|edit| Arc::ptr_eq(&edit.rule, &turn[0].rule));
+        }
+        for ((id, rule), resource) in edited(set, current) {
+            let before = std::mem::replace(set.get_mut(id), resource);
+            touched.entry(id).or_insert((before.value().clone(), rule));
+        }
+    }
+    let changed = touched.into_iter().filter(|(id, (before, _))| before != set[*id].value());
+    (answers, changed.map(|(id, (_, rule))| (id, rule)).collect())
 }
 
 /// Runs `evaluate` in parallel on those of `subjects` that a given policy can match in this phase.
@@ -101,19 +127,20 @@ fn each<T: Send>(
 
 /// What the mutate rules of a phase say, and the edits that follow from it, in order.
 fn propose(run: &Run<'_>, phase: Phase, set: &ResourceSet, subjects: &[Id]) -> (Answers, Vec<Edit>) {
-    let evaluate = |id, route: &Route, request: &mut Request<'_>| {
+    let evaluate = |trigger, route: &Route, request: &mut Request<'_>| {
         let mut view = request.object.clone();
         let mut verdicts = Vec::new();
         run.engine.run(phase, route, &is_given, request, &mut verdicts);
         let edit = |verdict: &Verdict| {
             let (id, before, after) = match (patched(verdict), verdict.effect()?) {
-                (Some(after), _) => (id, std::mem::replace(&mut view, after.clone()), after),
-                (_, Effect::Target { before, after }) if verdict.outcome == Outcome::Pass => {
+                (Some(after), _) => (trigger, std::mem::replace(&mut view, after.clone()), after),
+                // A skip counts too: it may not be one once an earlier rule has had its turn.
+                (_, Effect::Target { before, after }) if verdict.outcome.is_clean() => {
                     (find(set, before).filter(|&id| !set[id].is_omitted())?, before.clone(), after)
                 }
                 _ => return None,
             };
-            Some(Edit { id, rule: Arc::clone(&verdict.rule), before, after: after.clone() })
+            Some(Edit { trigger, id, rule: Arc::clone(&verdict.rule), before, after: after.clone() })
         };
         let edits: Vec<_> = verdicts.iter().filter_map(edit).collect();
         (verdicts, edits)
@@ -137,8 +164,8 @@ pub(super) fn find(set: &ResourceSet, object: &Value) -> Option<Id> {
     set.id_of(&identity).or_else(|| set.id_of(&Identity { namespace: namespace.into(), ..identity }))
 }
 
-/// Each edited object as the edits leave it, and the first rule that changed it.
-fn edited(set: &ResourceSet, mut edits: Vec<Edit>) -> Vec<(Id, Resource, Arc<Rule>)> {
+/// Each object that the edits change, as they leave it.
+fn edited(set: &ResourceSet, mut edits: Vec<Edit>) -> Vec<(Changed, Resource)> {
     edits.sort_by_key(|edit| edit.id);
     let one = |edits: &[Edit]| {
         let original = &set[edits[0].id];
@@ -151,7 +178,7 @@ fn edited(set: &ResourceSet, mut edits: Vec<Edit>) -> Vec<(Id, Resource, Arc<Rul
             }
         }
         let first = first.filter(|_| resource.value() != original.value())?;
-        Some((edits[0].id, resource, Arc::clone(first)))
+        Some(((edits[0].id, Arc::clone(first)), resource))
     };
     edits.par_chunk_by(|a, b| a.id == b.id).filter_map(one).collect()
 }
@@ -159,7 +186,7 @@ fn edited(set: &ResourceSet, mut edits: Vec<Edit>) -> Vec<(Id, Resource, Arc<Rul
 /// Gives the objects that changed.
 fn apply(set: &mut ResourceSet, edits: Vec<Edit>) -> Vec<Id> {
     let mut changed = Vec::new();
-    for (id, resource, _) in edited(set, edits) {
+    for ((id, _), resource) in edited(set, edits) {
         *set.get_mut(id) = resource;
         changed.push(id);
     }
@@ -170,10 +197,9 @@ fn apply(set: &mut ResourceSet, edits: Vec<Edit>) -> Vec<Id> {
 }
 
 /// A diagnostic for each rule that would change its own output again.
-fn restless_rules(run: &Run<'_>, phase: Phase, set: &ResourceSet, subjects: &[Id]) -> Vec<Diagnostic> {
+fn restless(run: &Run<'_>, set: &ResourceSet, again: impl IntoIterator<Item = Changed>) -> Vec<Diagnostic> {
     let mut reported = HashSet::default();
-    let again = edited(set, propose(run, phase, set, subjects).1).into_iter();
-    let report = |(id, _, rule): (Id, Resource, Arc<Rule>)| {
+    let report = |(id, rule): Changed| {
         let message = format!("{} would change {} again on every run", rule.cause().what(), set[id].identity());
         let found = if run.context.in_place {
             Diagnostic::error("not-idempotent", message)
@@ -183,5 +209,5 @@ fn restless_rules(run: &Run<'_>, phase: Phase, set: &ResourceSet, subjects: &[Id
         let help = "give the rule a precondition that is false once the change is made, or use a merge patch";
         found.at(rule.location.clone()).related(set[id].locate(&[]), "this object").help(help)
     };
-    again.filter(|(_, _, rule)| reported.insert(Arc::as_ptr(rule))).map(report).collect()
+    again.into_iter().filter(|(_, rule)| reported.insert(Arc::as_ptr(rule))).map(report).collect()
 }
