@@ -1,0 +1,298 @@
+//! Given and deployed policies in `check` and `render`: what is written, what blocks, and what stays secret.
+
+mod check_support;
+mod common;
+
+use check_support::{config_map, outcomes, owner_policy, policy, repository, results};
+use common::{Scratch, documents};
+
+const GIVEN: [&str; 3] = ["m", "--policy", "p.yaml"];
+const NAMESPACE: &str = "---\napiVersion: v1\nkind: Namespace\nmetadata:\n  name: shop\n";
+const SET_OWNER: &str = "mutate: {patchStrategicMerge: {data: {owner: team-a}}}";
+
+#[track_caller]
+fn run(scratch: &Scratch, command: &str, more: &[&str]) -> common::Run {
+    scratch.precast(&[&[command], &GIVEN[..], more].concat())
+}
+
+fn generate(name: &str, trigger: &str, object: &str) -> String {
+    let rest = "namespace: shop, data: {data: {owner: nobody}}";
+    policy(name, trigger, &format!("generate: {{apiVersion: v1, kind: ConfigMap, name: '{object}', {rest}}}"))
+}
+
+#[test]
+fn the_action_and_fail_on_decide_the_exit_status() {
+    for (action, flag, render, check) in [
+        ("Enforce", None, 1, 1),
+        ("Audit", None, 0, 1),
+        ("Audit", Some("audit"), 1, 1),
+        ("Audit", Some("enforce"), 0, 0),
+        ("Enforce", Some("never"), 0, 0),
+    ] {
+        let scratch = repository(&owner_policy(action), &config_map("a", "nobody"));
+        let flags: Vec<_> = flag.into_iter().flat_map(|level| ["--fail-on", level]).collect();
+        let rendered = run(&scratch, "render", &flags).exits(render).says("m/a.yaml:8:3");
+        assert_eq!(rendered.stdout.is_empty(), render == 1, "{action} {flag:?}");
+        run(&scratch, "check", &flags).exits(check);
+    }
+}
+
+#[test]
+fn the_config_names_policies_and_flags_override_it() {
+    let scratch = repository(&owner_policy("Audit"), &config_map("a", "nobody"));
+    scratch.write("precast.yaml", "apiVersion: precast/v1\nkind: Render\nspec: {policies: [p.yaml], failOn: audit}\n");
+    scratch.precast(&["render"]).exits(1);
+    assert_eq!(
+        documents(&scratch.precast(&["render", "--fail-on", "never"]).ok()).len(),
+        1,
+        "the policy is not output"
+    );
+}
+
+#[test]
+fn a_given_mutation_is_written_with_its_cause_before_any_validation() {
+    let manifest = config_map("a", "nobody # stays");
+    let scratch = repository(&(owner_policy("Enforce") + &policy("fill", "ConfigMap", SET_OWNER)), &manifest);
+    assert!(run(&scratch, "render", &[]).ok().ends_with("  owner: team-a # stays\n"));
+    assert!(run(&scratch, "diff", &[]).ok().contains("policy fill/r at p.yaml:14"));
+}
+
+#[test]
+fn a_deployed_mutation_is_only_simulated() {
+    let manifests = policy("fill", "ConfigMap", SET_OWNER) + &config_map("a", "nobody");
+    let scratch = repository(&owner_policy("Enforce"), &manifests);
+    assert_eq!(documents(&run(&scratch, "render", &[]).ok()), documents(&manifests));
+    assert_eq!(outcomes(&scratch, &GIVEN, 0), ["fill a pass", "owner a pass"]);
+}
+
+#[test]
+fn api_defaults_and_the_assumed_namespace_are_seen_but_never_written() {
+    let seen = "{{ request.object.spec.type }}-{{ request.object.metadata.namespace }}";
+    let label = policy(
+        "p",
+        "Service",
+        &format!("mutate: {{patchStrategicMerge: {{metadata: {{labels: {{seen: '{seen}'}}}}}}}}"),
+    );
+    let service = "apiVersion: v1\nkind: Service\nspec:\n  ports:\n  - port: 80\nmetadata:\n  name: a\n";
+    let rendered = run(&repository(&label, service), "render", &["--namespace", "shop"]).ok();
+    assert_eq!(rendered, format!("{service}  labels:\n    seen: ClusterIP-shop\n"));
+}
+
+#[test]
+fn generated_objects_are_labelled_mutated_and_stable() {
+    let policies =
+        generate("make", "Namespace", "made") + &policy("fill", "ConfigMap", SET_OWNER) + &owner_policy("Enforce");
+    let scratch = repository(&policies, NAMESPACE);
+    let first = run(&scratch, "render", &["--label", "env=prod"]).ok();
+    let made = &documents(&first)[1];
+    assert_eq!((made["data"]["owner"].text(), made["metadata"]["labels"]["env"].text()), ("team-a", "prod"));
+    scratch.write("m/a.yaml", &first);
+    assert_eq!(run(&scratch, "render", &["--label", "env=prod"]).ok(), first);
+}
+
+#[test]
+fn what_a_deployed_policy_generates_is_judged_but_not_output() {
+    let scratch = repository(&owner_policy("Audit"), &(generate("make", "Namespace", "made") + NAMESPACE));
+    assert_eq!(outcomes(&scratch, &GIVEN, 1), ["make shop pass", "owner made fail"]);
+    assert_eq!(documents(&run(&scratch, "render", &[]).says("generated for this object").ok()).len(), 2);
+}
+
+#[test]
+fn in_place_refreshes_and_removes_what_it_generated() {
+    let scratch = repository(&generate("make", "Namespace", "one"), NAMESPACE);
+    run(&scratch, "render", &["--in-place"]).ok();
+    run(&scratch, "render", &["--in-place", "--check"]).ok();
+    scratch.write("p.yaml", generate("make", "Namespace", "two"));
+    run(&scratch, "render", &["--in-place"]).ok();
+    let generated = documents(&scratch.read("m/zz_generated.precast.yaml"));
+    assert_eq!(generated.iter().map(|it| it["metadata"]["name"].text()).collect::<Vec<_>>(), ["two"]);
+}
+
+#[test]
+fn endless_generation_is_refused() {
+    let scratch =
+        repository(&generate("echo", "ConfigMap", "{{ request.object.metadata.name }}x"), &config_map("a", "b"));
+    run(&scratch, "render", &[]).refuses("more than 8 rules in a row");
+    let many = (0..30).map(|at| generate(&format!("p{at}"), "ConfigMap", &format!("{{{{ request.name }}}}-{at}")));
+    scratch.write("p.yaml", many.collect::<String>());
+    run(&scratch, "render", &[]).refuses("generate more than 10020 objects");
+}
+
+#[test]
+fn every_trigger_leaves_its_mark_on_a_target() {
+    let body = "mutate: {targets: [{apiVersion: v1, kind: Namespace, name: shop}], \
+                patchStrategicMerge: {metadata: {labels: {'{{ request.object.metadata.name }}': here}}}}";
+    let scratch = repository(
+        &policy("p", "ConfigMap", body),
+        &[NAMESPACE, &config_map("a", "x"), &config_map("b", "x")].concat(),
+    );
+    assert_eq!(
+        documents(&run(&scratch, "render", &[]).ok())[0]["metadata"]["labels"].to_string(),
+        r#"{"a":"here","b":"here"}"#
+    );
+}
+
+#[test]
+fn a_mutation_that_never_settles_warns_and_is_refused_in_place() {
+    let append = "mutate: {patchStrategicMerge: {data: {owner: '{{ request.object.data.owner }}x'}}}";
+    let scratch = repository(&policy("grow", "ConfigMap", append), &config_map("a", "b"));
+    assert!(run(&scratch, "render", &[]).says("warning[not-idempotent]").ok().contains("owner: bx\n"));
+    run(&scratch, "render", &["--in-place"]).refuses("error[not-idempotent]");
+    assert_eq!(scratch.read("m/a.yaml"), config_map("a", "b"));
+}
+
+#[test]
+fn a_random_value_is_never_written() {
+    let random = "mutate: {patchStrategicMerge: {data: {token: \"{{ random('[a-z]{8}') }}\"}}}";
+    let scratch = repository(&policy("dice", "ConfigMap", random), &config_map("a", "b"));
+    run(&scratch, "render", &[]).exits(1).says("random value");
+    assert!(!run(&scratch, "render", &["--undecided", "warn"]).ok().contains("token"));
+}
+
+fn lookup_policy(path: &str, value: &str) -> String {
+    let body = format!(
+        "context: [{{name: found, apiCall: {{urlPath: '{path}', jmesPath: '{value}'}}}}], validate: {{failureAction: Enforce, \
+         message: 'found {{{{ found }}}}', deny: {{conditions: [{{key: '{{{{ found }}}}', operator: NotEquals, value: 1}}]}}}}"
+    );
+    policy("lookup", "ConfigMap", &body)
+}
+
+#[test]
+fn an_undecided_rule_blocks_only_if_it_is_given() {
+    let lookup = lookup_policy("/api/v1/namespaces", "length(items)");
+    let scratch = repository(&lookup, &(config_map("a", "b") + NAMESPACE));
+    assert_eq!(outcomes(&scratch, &GIVEN, 1), ["lookup a undecided"], "Git may hold only some Namespaces");
+    run(&scratch, "render", &[]).exits(1);
+    run(&scratch, "render", &["--undecided", "warn"]).says("warning[undecided]").ok();
+    assert_eq!(outcomes(&scratch, &["."], 0), ["lookup a undecided"]);
+    scratch.write(
+        "context.yaml",
+        "kind: Context\nspec: {resources: [{apiVersion: v1, kind: Namespace, metadata: {name: x}}]}",
+    );
+    assert_eq!(outcomes(&scratch, &[&GIVEN[..], &["--context-file", "context.yaml"]].concat(), 0), ["lookup a pass"]);
+}
+
+#[test]
+fn side_files_and_manifests_answer_for_the_cluster() {
+    let deny = "validate: {failureAction: Enforce, deny: {}}";
+    let selecting = |more: &str| policy("p", "ConfigMap", deny).replace("[ConfigMap]}", more);
+    let scratch =
+        repository(&selecting("[ConfigMap], namespaceSelector: {matchLabels: {env: prod}}}"), &config_map("a", "b"));
+    let outcome = |more: &[&str], status| outcomes(&scratch, &[&GIVEN[..], more].concat(), status).concat();
+    assert_eq!(outcome(&[], 1), "p a undecided");
+    scratch.write("values.yaml", "namespaceselector: [{name: shop, labels: {env: prod}}]");
+    assert_eq!(outcome(&["-f", "values.yaml"], 1), "p a fail");
+    scratch.write("m/b.yaml", NAMESPACE);
+    assert_eq!(outcome(&[], 0), "");
+
+    scratch.write("p.yaml", selecting("[ConfigMap]}, clusterRoles: [admin]"));
+    assert_eq!(outcome(&[], 1), "p a undecided");
+    scratch.write("user.yaml", "clusterRoles: [admin]");
+    assert_eq!(outcome(&["--userinfo", "user.yaml"], 1), "p a fail");
+    scratch.write("user.yaml", "clusterRole: [admin]");
+    run(&scratch, "check", &["--userinfo", "user.yaml"]).refuses("did you mean `clusterRoles`");
+}
+
+#[test]
+fn only_deployed_policies_honour_resource_filters() {
+    let scratch = repository(&owner_policy("Enforce"), &config_map("a", "b").replace("shop", "kube-system"));
+    assert_eq!(outcomes(&scratch, &GIVEN, 1), ["owner a fail"]);
+    assert_eq!(outcomes(&scratch, &["."], 0), [""; 0]);
+    let own = config_map("kyverno", "b").replace("owner: b", "resourceFilters: '[ConfigMap,shop,kyv*]'");
+    scratch.write("m/kyverno.yaml", own);
+    assert_eq!(outcomes(&scratch, &["."], 1), ["owner a fail"]);
+}
+
+#[test]
+fn a_namespaced_policy_keeps_to_its_namespace() {
+    let namespaced = owner_policy("Audit")
+        .replace("ClusterPolicy", "Policy")
+        .replace("{name: owner}", "{name: owner, namespace: shop}");
+    let scratch = repository(&namespaced, &(config_map("a", "b") + &config_map("c", "d").replace("shop", "other")));
+    assert_eq!(outcomes(&scratch, &GIVEN, 1), ["shop/owner a fail"]);
+}
+
+#[test]
+fn an_unscored_policy_warns_but_is_still_enforced() {
+    for (action, status) in [("Audit", 0), ("Enforce", 1)] {
+        let unscored = owner_policy(action)
+            .replace("{name: owner}", "{name: owner, annotations: {policies.kyverno.io/scored: 'false'}}");
+        assert_eq!(outcomes(&repository(&unscored, &config_map("a", "b")), &GIVEN, status), ["owner a warn"]);
+    }
+}
+
+#[test]
+fn a_policy_that_cannot_be_used_is_never_passed_over() {
+    let good = owner_policy("Audit");
+    for (text, complaint) in [
+        (good.replace("kind: ClusterPolicy", "kind: ClusterPolcy") + &good, "p.yaml:3:1"),
+        (good.replace("kyverno.io/v1", "kyverno.i0/v1") + &good, "belongs to the API group `kyverno.io`"),
+        (good.replace("name a team", "'{{ a[ }}'"), "p.yaml:7"),
+        (good.replace("spec:", "spec: ["), "error[syntax]"),
+        (config_map("a", "b"), "found no policy in `p.yaml`"),
+    ] {
+        run(&repository(&text, &config_map("a", "team-a")), "check", &[]).refuses(complaint);
+    }
+}
+
+#[test]
+fn no_message_holds_a_secret_value_in_any_encoding() {
+    const SECRET: &str = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: db, namespace: shop}\n\
+                          data: {password: aHVudGVyMg==}\nstringData: {token: hunter3}\n";
+    let denying = |name: &str, message: &str, key: &str| {
+        let condition = format!("{{key: '{key}', operator: Equals, value: aHVudGVyMg==}}");
+        policy(name, "Secret", &format!("validate: {{message: '{message}', deny: {{conditions: [{condition}]}}}}"))
+    };
+    let password = "{{ request.object.data.password }}";
+    let policies = [
+        denying("plain", "{{ request.name }} holds {{ request.object.data.password }}", "aHVudGVyMg=="),
+        denying("changed", "{{ to_upper(base64_decode(request.object.data.password)) }}", "aHVudGVyMg=="),
+        denying("whole", "{{ request.object }} is refused", password),
+        denying("harmless", "{{ request.name }} is refused", "aHVudGVyMg=="),
+        lookup_policy("/api/v1/namespaces/shop/secrets/db", "base64_decode(data.password)"),
+        policy(
+            "writes",
+            "Namespace",
+            "generate: {apiVersion: v1, kind: Secret, name: s, namespace: shop, data: {stringData: {k: hunter4}}}",
+        ),
+    ];
+    let scratch = repository(&policies.concat(), &(config_map("a", "b") + SECRET));
+    for format in ["text", "json", "sarif", "junit", "github", "policy-report", "policy-status"] {
+        let said = run(&scratch, "check", &["--format", format]).exits(1);
+        let said = (said.stdout + &said.stderr).to_lowercase();
+        // The policies themselves spell the encoded password, and `policy-status` prints them.
+        assert!(
+            !said.contains("hunter") && (format == "policy-status" || !said.contains("ahvudgvy")),
+            "{format}: {said}"
+        );
+    }
+    let found = results(&scratch, &GIVEN, 1);
+    let message = |name: &str| found.iter().find(|it| it["policy"] == name).unwrap()["message"].as_str().unwrap();
+    assert_eq!(message("plain"), "db holds [redacted]");
+    assert_eq!(message("harmless"), "db is refused");
+    assert_eq!(message("lookup"), "found [redacted]");
+}
+
+#[test]
+fn admit_judges_the_real_request_and_nothing_else() {
+    let changed =
+        "{key: '{{ request.oldObject.data.owner }}', operator: NotEquals, value: '{{ request.object.data.owner }}'}";
+    let body = format!(
+        "validate: {{failureAction: Enforce, allowExistingViolations: false, \
+         message: '{{{{ request.userInfo.username }}}} may not {{{{ request.operation }}}}', deny: {{conditions: [{changed}]}}}}"
+    );
+    let scratch = repository(&policy("fixed", "ConfigMap", &body), &config_map("context", "b"));
+    let review = |owner: &str| {
+        let [old, new] = ["b", owner].map(|owner| documents(&config_map("a", owner)).remove(0));
+        let review = serde_json::json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
+            "uid": "1", "operation": "UPDATE", "name": "a", "namespace": "shop", "userInfo": {"username": "ci"},
+            "kind": {"group": "", "version": "v1", "kind": "ConfigMap"},
+            "resource": {"group": "", "version": "v1", "resource": "configmaps"}, "object": new, "oldObject": old,
+        }});
+        documents(&scratch.precast_with_stdin(&[&["admit"], &GIVEN[..]].concat(), review.to_string()).stdout).remove(0)
+    };
+    assert_eq!(review("b")["response"]["allowed"].as_bool(), Some(true));
+    let refused = review("c");
+    assert_eq!(refused["response"]["allowed"].as_bool(), Some(false));
+    assert!(refused["response"]["status"]["message"].text().contains("ci may not UPDATE"), "{refused}");
+}
