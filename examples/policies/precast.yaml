@@ -1,0 +1,7 @@
+apiVersion: precast/v1
+kind: Render
+metadata:
+  name: policies
+spec:
+  inputs: [manifests]
+  policies: [policies]
