@@ -129,7 +129,13 @@ fn render_text(pieces: &[Piece], scope: &dyn Scope, round: usize) -> Result<Valu
         }
         value
     } else {
-        splice(pieces, scope)?.into()
+        let text = splice(pieces, scope)?;
+        let last = pieces.iter().rfind(|piece| matches!(piece, Piece::Placeholder { .. }));
+        // In Kyverno the last placeholder decides whether the text is scanned again.
+        if matches!(last, Some(Piece::Placeholder { is_shallow: true, .. })) {
+            return Ok(unescape(&text).into());
+        }
+        text.into()
     };
     if !has_braces(&value) {
         return Ok(value);

@@ -35,7 +35,8 @@ pub(super) fn clones(policy: &Value) -> Vec<(usize, Value)> {
 
 /// The paths of the `resources` in a rule's `match` or `exclude`.
 fn descriptions(rule: &Value, block: &str) -> Vec<Path> {
-    let listed = |list: &'static str| (0..rule[block][list].items().len()).map(move |at| path![block, list, at, "resources"]);
+    let listed =
+        |list: &'static str| (0..rule[block][list].items().len()).map(move |at| path![block, list, at, "resources"]);
     listed("any").chain(listed("all")).chain([path![block, "resources"]]).collect()
 }
 

@@ -39,8 +39,8 @@ impl Message {
 
     /// As it is written, if a placeholder has no value.
     pub fn render(&self, scope: &dyn Scope) -> String {
-        let rendered = self.template.render(scope).ok().filter(|text| text.as_str().is_some());
-        rendered.as_ref().unwrap_or(&self.written).text().into()
+        let rendered = self.template.render(scope).unwrap_or_else(|_| self.written.clone());
+        rendered.as_str().map_or_else(|| rendered.to_string(), Into::into)
     }
 }
 

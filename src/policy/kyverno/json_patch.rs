@@ -46,8 +46,9 @@ fn prepare(object: &mut Value, pointer: &str, adds: bool, meter: &Meter) -> Resu
     for (at, segment) in segments.iter().enumerate() {
         let next = segments.get(at + 1);
         let step = match (&object[&path], segment.parse::<i64>()) {
+            (Value::List(items), _) if segment == "-" && adds => Step::Index(items.len()),
             (Value::List(items), Ok(index)) => {
-                let end = items.len() as i64 + i64::from(adds && next.is_none());
+                let end = items.len() as i64 + i64::from(adds && (next.is_none() || items.is_empty()));
                 usize::try_from(if index < 0 { index + end } else { index })
                     .map_or(segment.as_str().into(), Step::Index)
             }

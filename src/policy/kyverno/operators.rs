@@ -70,7 +70,7 @@ fn are_equal(key: &Value, value: &Value) -> Option<bool> {
         (Value::Str(text), _) => match (as_durations(key, value), value.as_str()) {
             (Some(order), _) => Some(order.is_eq()),
             (None, None) => Some(false),
-            (None, Some(wanted)) => match Quantity::parse(text) {
+            (None, Some(wanted)) => match Quantity::parse(text).filter(|_| !wanted.is_empty()) {
                 Some(quantity) => Quantity::parse(wanted).map(|wanted| quantity == wanted),
                 None => Some(wildcard::matches(wanted, text)),
             },
@@ -100,6 +100,7 @@ fn order(key: &Value, value: &Value) -> Option<Ordering> {
     let number = |side: &Value| side.as_f64().or_else(|| side.text().parse().ok());
     as_durations(key, value)
         .or_else(|| Some(Quantity::parse(key.text())?.cmp(&Quantity::parse(value.text())?)))
+        .or_else(|| as_durations(&Value::number(number(key)?), value))
         .or_else(|| number(key)?.partial_cmp(&number(value)?))
         .or_else(|| Some(parse_version(key.text())?.cmp(&parse_version(value.text())?)))
 }
@@ -135,15 +136,19 @@ fn in_set(key: &Value, value: &Value, of_all: bool, is_in: bool) -> Option<bool>
         Some(if of_all { counted.all(|counts| counts) } else { counted.any(|counts| counts) })
     };
     let Value::Str(written) = value else {
-        let items = value.as_list()?;
+        let items = match value {
+            Value::Bool(_) | Value::Int(_) | Value::Float(_) if !of_all => std::slice::from_ref(value),
+            _ => value.as_list()?,
+        };
         return count(&|key| items.iter().any(|item| either_matches(key, &text(item))) == is_in);
     };
     if matches!(&keys[..], [only] if text(only) == written.as_str()) {
         return Some(is_in);
     }
     if let Some(Term::Range(true, ends)) = Term::range(written) {
-        let range = Term::Range(is_in, ends);
-        return count(&|key| range.accepts(&key.into()));
+        // For `AnyNotIn` alone, a key that is no number is neither inside nor outside.
+        let range = Term::Range(is_in || of_all, ends);
+        return count(&|key| range.accepts(&key.into()) == (is_in || !of_all));
     }
     let items = listed(written)?;
     count(&|key| items.iter().any(|item| either_matches(key, item)) == is_in)

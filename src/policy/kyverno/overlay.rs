@@ -6,7 +6,7 @@ use crate::expr::jmespath::{Error, Meter, Result};
 use crate::patch;
 use crate::yaml::{Map, Str, Value};
 
-pub(super) fn apply(object: &Value, patch: &Value, meter: &Meter) -> Result<Value> {
+pub(crate) fn apply(object: &Value, patch: &Value, meter: &Meter) -> Result<Value> {
     if patch.as_map().is_none() {
         return Err(Error::Invalid(format!("the patch must be a mapping, not {}", patch.kind_name())));
     }

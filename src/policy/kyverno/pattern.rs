@@ -6,7 +6,7 @@ use crate::wildcard;
 use crate::yaml::{Map, Path, Step, Str, Value};
 
 #[derive(Debug)]
-pub(super) enum Pattern {
+pub(crate) enum Pattern {
     Scalar(Scalar),
     List(Vec<Pattern>),
     /// The keys that are tried first, which are anchors, and the others.
@@ -14,7 +14,7 @@ pub(super) enum Pattern {
 }
 
 #[derive(Debug)]
-pub(super) struct Field {
+pub(crate) struct Field {
     anchor: Option<Anchor>,
     key: Str,
     /// Keys of labels and annotations may be wildcards.
@@ -24,9 +24,11 @@ pub(super) struct Field {
 
 /// Why a value does not fit.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Miss {
+pub(crate) enum Miss {
     /// A conditional or global anchor did not hold, so the pattern does not apply.
     Skipped,
+    /// A skip straight from its anchor, which ends the first list of anchors that it reaches.
+    Halted,
     Differs,
     /// A key that was only asked to be there is not. Kyverno names its parent.
     Absent,
@@ -36,7 +38,7 @@ pub(super) enum Miss {
 }
 
 #[derive(Debug)]
-pub(super) struct Mismatch {
+pub(crate) struct Mismatch {
     pub miss: Miss,
     /// From the inside out.
     steps: Vec<Step>,
@@ -48,7 +50,7 @@ impl Mismatch {
     }
 
     fn within(mut self, step: impl Into<Step>) -> Self {
-        if self.miss != Miss::Skipped {
+        if !matches!(self.miss, Miss::Skipped | Miss::Halted) {
             self.steps.push(step.into());
         }
         self
@@ -108,6 +110,8 @@ impl Pattern {
         matcher.value(self, value).map_err(|mut mismatch| {
             if matches!(mismatch.miss, Miss::Differs | Miss::Absent) && matcher.sought.iter().any(|(_, found)| !found) {
                 mismatch.miss = Miss::Unsettled;
+            } else if mismatch.miss == Miss::Halted {
+                mismatch.miss = Miss::Skipped;
             }
             mismatch
         })
@@ -140,8 +144,11 @@ impl<'a> Matcher<'a> {
     }
 
     fn items(&mut self, patterns: impl Iterator<Item = &'a Pattern>, items: &[Value]) -> Fit {
-        let pairs = patterns.zip(items).enumerate();
-        unless_all_skip(pairs.map(|(at, (pattern, item))| self.value(pattern, item).map_err(|found| found.within(at))))
+        let mut tally = Tally::default();
+        for (at, (pattern, item)) in patterns.zip(items).enumerate() {
+            tally.add(self.value(pattern, item).map_err(|found| found.within(at)))?;
+        }
+        tally.finish()
     }
 
     fn map(&mut self, anchors: &'a [Field], others: &'a [Field], map: &Map) -> Fit {
@@ -153,11 +160,14 @@ impl<'a> Matcher<'a> {
                 None => self.sought.push((field, is_there)),
             }
         }
-        // Conditions sort first, and one that does not hold settles the map.
-        let conditions = anchors.iter().take_while(|field| field.anchor == Some(Anchor::Condition)).count();
-        anchors[..conditions].iter().try_for_each(|field| self.field(field, map))?;
-        let rest = anchors[conditions..].iter().map(|field| self.field(field, map));
-        unless_all_skip((0..conditions).map(|_| Ok(())).chain(rest))?;
+        let mut tally = Tally::default();
+        for field in anchors {
+            match self.field(field, map) {
+                Err(found) if found.miss == Miss::Halted => return miss(Miss::Skipped),
+                fit => tally.add(fit)?,
+            }
+        }
+        tally.finish()?;
         others.iter().try_for_each(|field| self.field(field, map))
     }
 
@@ -172,10 +182,10 @@ impl<'a> Matcher<'a> {
 
     fn entry(&mut self, field: &'a Field, value: Option<&Value>) -> Fit {
         match (field.anchor, value) {
-            (Some(Anchor::Condition), None) => miss(Miss::Skipped),
+            (Some(Anchor::Condition), None) => miss(Miss::Halted),
             (Some(_), None) => Ok(()),
             (Some(Anchor::Condition | Anchor::Global), Some(value)) => {
-                self.value(&field.pattern, value).or_else(|_| miss(Miss::Skipped))
+                self.value(&field.pattern, value).or_else(|_| miss(Miss::Halted))
             }
             (Some(Anchor::Negation), Some(_)) => miss(Miss::Forbidden),
             (Some(Anchor::Existence), Some(value)) => self.exists(&field.pattern, value),
@@ -200,15 +210,24 @@ impl Field {
     }
 }
 
-/// The first failure; else a skip if there are skips and nothing more.
-fn unless_all_skip(fits: impl Iterator<Item = Fit>) -> Fit {
-    let (mut has_skip, mut has_pass) = (false, false);
-    for fit in fits {
+/// Siblings skip together only if none of them passes.
+#[derive(Default)]
+struct Tally {
+    has_skip: bool,
+    has_pass: bool,
+}
+
+impl Tally {
+    fn add(&mut self, fit: Fit) -> Fit {
         match fit {
-            Ok(()) => has_pass = true,
-            Err(found) if found.miss == Miss::Skipped => has_skip = true,
+            Ok(()) => self.has_pass = true,
+            Err(found) if matches!(found.miss, Miss::Skipped | Miss::Halted) => self.has_skip = true,
             failure => return failure,
         }
+        Ok(())
     }
-    if has_skip && !has_pass { miss(Miss::Skipped) } else { Ok(()) }
+
+    fn finish(self) -> Fit {
+        if self.has_skip && !self.has_pass { miss(Miss::Skipped) } else { Ok(()) }
+    }
 }

@@ -8,7 +8,7 @@ use crate::wildcard;
 use crate::yaml::{Str, Value};
 
 #[derive(Debug)]
-pub(super) enum Scalar {
+pub(crate) enum Scalar {
     Null,
     Bool(bool),
     Number(f64),
@@ -17,14 +17,14 @@ pub(super) enum Scalar {
 }
 
 #[derive(Debug)]
-pub(super) enum Term {
+pub(crate) enum Term {
     Compare(Comparison, Operand),
     /// Whether the value must be inside, and the ends.
     Range(bool, Box<[Operand; 2]>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Comparison {
+pub(crate) enum Comparison {
     Equal,
     NotEqual,
     Less,
@@ -48,7 +48,7 @@ impl Comparison {
 
 /// A text with each of its readings.
 #[derive(Debug)]
-pub(super) struct Operand {
+pub(crate) struct Operand {
     wildcard: Str,
     duration: Option<i64>,
     quantity: Option<Quantity>,

@@ -1,0 +1,90 @@
+//! The policies of the corpus on objects they were not written for, against the real CLI.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::common::{self, Scratch, corpus};
+use crate::tools::{Trial, assert_agree, text};
+
+fn documents_under(folder: &Path) -> Vec<Value> {
+    let files = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+    let files = files.filter(|file| file.path().extension().is_some_and(|it| it == "yaml"));
+    let read = |file: walkdir::DirEntry| {
+        let source = precast::Source::new("corpus", std::fs::read_to_string(file.path()).unwrap());
+        precast::yaml::read(&source.into(), &mut Vec::new())
+    };
+    files.flat_map(read).map(|document| document.value().to_json()).collect()
+}
+
+/// The ClusterPolicies whose rules all have `body` and no CEL, each name once.
+fn policies(body: &str) -> Vec<Value> {
+    let mut names = BTreeSet::new();
+    let is_wanted = |policy: &Value| {
+        let fits = |rules: &Vec<Value>| rules.iter().all(|rule| rule[body].is_object() && rule[body]["cel"].is_null());
+        policy["kind"] == "ClusterPolicy"
+            && policy["spec"]["rules"].as_array().is_some_and(fits)
+            && names.insert(policy["metadata"]["name"].to_string())
+    };
+    documents_under(&corpus("kyverno")).into_iter().filter(is_wanted).collect()
+}
+
+/// Up to `most` objects of each kind, spread evenly, with names that tell them apart.
+fn objects(folder: &str, most: fn(&str) -> usize) -> Vec<Value> {
+    let is_object = |object: &Value| {
+        let is_kyvernos = text(&object["apiVersion"]).contains("kyverno.io");
+        object["metadata"]["name"].is_string()
+            && object["kind"].is_string()
+            && object["apiVersion"].is_string()
+            && !is_kyvernos
+    };
+    let mut all: Vec<_> = documents_under(&corpus(folder)).into_iter().filter(is_object).collect();
+    all.sort_by_cached_key(|object| object["kind"].to_string());
+    let kinds = all.chunk_by(|a, b| a["kind"] == b["kind"]);
+    let sample = kinds.flat_map(|kind| kind.iter().step_by(kind.len().div_ceil(most(text(&kind[0]["kind"])))));
+    let renamed = |(at, object): (usize, &Value)| {
+        let mut object = object.clone();
+        object["metadata"]["name"] = format!("{}-{at}", text(&object["metadata"]["name"])).into();
+        object
+    };
+    sample.enumerate().map(renamed).collect()
+}
+
+/// Offline, the CLI guesses where precast declines to.
+fn is_excused(_: &str, ours: &str, _: &str) -> bool {
+    ours == "undecided"
+}
+
+#[test]
+#[ignore = "needs the corpus and kyverno"]
+fn validation_agrees_on_the_objects_of_other_suites() {
+    let objects = objects("kyverno", |kind| if kind == "Pod" { 120 } else { 25 });
+    let trial = Trial::new(&[policies("validate"), objects].concat());
+    assert_agree(&trial.ours(), &trial.theirs(), 15_000, is_excused);
+}
+
+#[test]
+#[ignore = "needs the corpus and kyverno"]
+fn validation_agrees_on_kubeflow() {
+    let objects = objects("real/kubeflow", |kind| if kind == "CustomResourceDefinition" { 3 } else { usize::MAX });
+    let trial = Trial::new(&[policies("validate"), objects].concat());
+    assert_agree(&trial.ours(), &trial.theirs(), 3000, is_excused);
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn pod_security_policies_give_kyvernos_counts_on_the_fleet() {
+    let scratch = Scratch::new(&[]);
+    let mut make = std::process::Command::new(common::checkout("tools/make-fleet"));
+    common::run(make.arg(scratch.path("fleet")).args(["--apps", "2000"]), "").ok();
+    let policies = ["baseline", "restricted"].map(|level| documents_under(&corpus("kyverno/pod-security").join(level)));
+    let policies: Vec<_> = policies.concat().into_iter().filter(|policy| policy["kind"] == "ClusterPolicy").collect();
+    scratch.write("policies.yaml", crate::tools::stream(&policies));
+    let run = scratch.precast(&["check", "fleet", "--policy", "policies.yaml", "--format", "json"]).exits(1);
+    let results = serde_json::from_str::<Value>(&run.stdout).unwrap()["results"].take();
+    let is_ours = |result: &&Value| policies.iter().any(|policy| policy["metadata"]["name"] == result["policy"]);
+    let count =
+        |outcome: &str| results.as_array().unwrap().iter().filter(is_ours).filter(|it| it["result"] == outcome).count();
+    assert_eq!((policies.len(), ["pass", "fail", "error", "undecided"].map(count)), (13, [26_990, 1010, 0, 0]));
+}
