@@ -7,8 +7,8 @@ use crate::config::{self, Host, Loaded, Options, Settings};
 use crate::diagnostic::{Diagnostic, any_error};
 use crate::input::{Repository, Walk, display, read_file, real};
 use crate::pipeline::{self, Outcome};
-use crate::resource::{CONFIG_API_VERSION, ResourceSet};
-use crate::stage::ca;
+use crate::resource::{CONFIG_API_VERSION, Resource, ResourceSet};
+use crate::stage::{Context, ca};
 use crate::yaml::Document;
 
 pub(crate) struct Session {
@@ -19,6 +19,8 @@ pub(crate) struct Session {
     pub inputs: Vec<PathBuf>,
     /// What was wrong with the flags, the config and the input.
     pub diagnostics: Vec<Diagnostic>,
+    /// A host that sends its own objects may send none.
+    expects_objects: bool,
 }
 
 impl Session {
@@ -58,7 +60,7 @@ impl Session {
             Some((first, rest)) if !config.value.is_null() && names_config(first) => [&configured(), rest].concat(),
             Some(_) => paths.to_vec(),
         };
-        Self { settings, config, repository, inputs, diagnostics }
+        Self { settings, config, repository, inputs, diagnostics, expects_objects: false }
     }
 
     pub fn reads_stdin(&self) -> bool {
@@ -71,7 +73,8 @@ impl Session {
         let walk = Walk { repository: &self.repository, excluded, skipped, tools: Some(tools) };
         let files = walk.read(&self.inputs, &mut self.diagnostics);
         let is_other_config = |document: &&Arc<Document>| {
-            document.value()["apiVersion"].text() == CONFIG_API_VERSION
+            document.value()["kind"].text() == "Render"
+                && document.value()["apiVersion"].text() == CONFIG_API_VERSION
                 && document.value()["spec"] != self.config.value["spec"]
         };
         self.diagnostics.extend(files.iter().flatten().filter(is_other_config).map(|document| {
@@ -84,16 +87,8 @@ impl Session {
     /// The objects in the inputs.
     pub fn read(&mut self) -> ResourceSet {
         let files = self.read_files();
-        let set = self.take(files);
-        if set.all().is_empty() && !self.settings.allow_empty && !any_error(&self.diagnostics) {
-            let places: Vec<_> = self.inputs.iter().map(|path| display(path)).collect();
-            let error =
-                Diagnostic::error("no-objects", format!("found no Kubernetes object in `{}`", places.join("`, `")));
-            self.diagnostics.push(
-                error.help("check the path; an empty render would prune everything, so it needs `--allow-empty`"),
-            );
-        }
-        set
+        self.expects_objects = !self.settings.allow_empty;
+        self.take(files)
     }
 
     /// The objects in `files`, which came another way.
@@ -121,8 +116,30 @@ impl Session {
 
     /// Runs the pipeline. The outcome's diagnostics start with the session's.
     pub fn render(&mut self, set: ResourceSet) -> Outcome {
-        let mut outcome = pipeline::run(&self.settings.plan, &self.settings.plan.context, set);
+        let mut outcome = self.render_for(&self.settings.plan.context, set);
         outcome.diagnostics.splice(0..0, self.diagnostics.drain(..));
+        outcome
+    }
+
+    /// Runs the pipeline for one of several targets. The session keeps its own diagnostics.
+    pub fn render_for(&self, context: &Context, set: ResourceSet) -> Outcome {
+        let mut outcome = pipeline::run(&self.settings.plan, context, set);
+        let is_output =
+            |resource: &Resource| resource.removed_by().is_none() && (context.in_place || !resource.is_omitted());
+        if self.expects_objects
+            && !outcome.set.all().iter().any(is_output)
+            && !any_error(&self.diagnostics)
+            && !any_error(&outcome.diagnostics)
+        {
+            let places: Vec<_> = self.inputs.iter().map(|path| display(path)).collect();
+            let error = Diagnostic::error(
+                "no-objects",
+                format!("found no Kubernetes object to render in `{}`", places.join("`, `")),
+            );
+            outcome.diagnostics.push(
+                error.help("check the path; an empty render would prune everything, so it needs `--allow-empty`"),
+            );
+        }
         outcome
     }
 }

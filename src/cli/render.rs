@@ -13,7 +13,7 @@ use crate::output::layout::{self, Files};
 use crate::output::order::{self, Keep};
 use crate::output::stream::{self, Stream};
 use crate::output::{Update, changes, in_place};
-use crate::pipeline::{self, Outcome};
+use crate::pipeline::Outcome;
 use crate::report::diff;
 use crate::resource::ResourceSet;
 use crate::session::Session;
@@ -217,7 +217,7 @@ fn all_clusters(session: &Session, set: &ResourceSet, layout: Layout, console: &
     let colour = console.colours_stderr();
     let render = |cluster: &String| {
         let mut outcome =
-            pipeline::run(plan, &Context { cluster: Some(cluster.clone()), ..plan.context.clone() }, set.clone());
+            session.render_for(&Context { cluster: Some(cluster.clone()), ..plan.context.clone() }, set.clone());
         let files =
             layout::files(&outcome, layout, &session.inputs).map_err(|problems| outcome.diagnostics.extend(problems));
         let findings = crate::report::findings::text(&outcome.findings, colour);
