@@ -162,3 +162,14 @@ impl Scratch {
         run(&mut self.command(args), stdin)
     }
 }
+
+/// A `v1` object. `rest` follows the line of its name.
+pub fn object(kind: &str, name: &str, rest: &str) -> String {
+    format!("apiVersion: v1\nkind: {kind}\nmetadata:\n  name: {name}\n{rest}")
+}
+
+/// A `precast.yaml` whose `spec` starts on line 5.
+pub fn config(spec: &str) -> String {
+    let spec: String = spec.lines().map(|line| format!("  {line}\n")).collect();
+    format!("apiVersion: precast/v1\nkind: Render\nmetadata: {{name: test}}\nspec:\n{spec}")
+}
