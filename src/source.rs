@@ -1,5 +1,6 @@
 //! Source texts and places in them.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -41,9 +42,16 @@ impl Source {
     }
 
     /// Decodes UTF-8, or UTF-16 with a byte order mark, as kubectl does.
-    pub fn from_bytes(name: impl Into<String>, bytes: &[u8]) -> Self {
-        let (text, _, damaged) = UTF_8.decode(bytes);
-        let marked = Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
+    pub fn from_bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
+        let bytes = bytes.into();
+        let marked = Encoding::for_bom(&bytes).map(|(encoding, _)| encoding);
+        let (text, damaged) = match UTF_8.decode(&bytes) {
+            // Unchanged by decoding, so the buffer can be kept.
+            (Cow::Borrowed(text), ..) if text.len() == bytes.len() => {
+                (String::from_utf8(bytes).unwrap_or_default(), false)
+            }
+            (text, _, damaged) => (text.into_owned(), damaged),
+        };
         Self { marked, damaged, ..Self::new(name, text) }
     }
 

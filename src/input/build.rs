@@ -100,5 +100,5 @@ fn source_of(tool: &str, folder: &Path, output: io::Result<Output>) -> Result<Ar
             .quoting(said.trim())
             .help(format!("fix what {tool} reports; `--{tool}-arg` passes it options")));
     }
-    Ok(Arc::new(Source::from_bytes(format!("{name} ({tool} output)"), &output.stdout).built_from(folder)))
+    Ok(Arc::new(Source::from_bytes(format!("{name} ({tool} output)"), output.stdout).built_from(folder)))
 }

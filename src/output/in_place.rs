@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::file::{Lock, folder_of};
 use super::layout::{GENERATED_HEADER, by_source, derived_text};
 use super::order::{self, Keep, Unit};
-use super::stream::{self, Stream, gather};
+use super::stream::{self, gather};
 use super::update::{Ready, Update, current, folders};
 use crate::diagnostic::Diagnostic;
 use crate::input::{Repository, display, tidy};
@@ -41,7 +41,7 @@ pub(crate) fn plan(
         let mut has_objects =
             units.iter().flat_map(|unit| unit.resources()).any(|resource| Keep::Everything.keeps(resource));
         if !derived.is_empty() && home.is_some_and(|home| Arc::ptr_eq(home, source)) {
-            text = Stream(vec![text.into(), derived.as_str().into()]).join();
+            text = stream::joined(&text, &derived);
             has_objects = true;
         }
         let new = (has_objects || !is_generated(source)).then_some(text);
@@ -67,7 +67,7 @@ fn edited(source: &Source, units: &[Unit<'_>]) -> Result<String, Diagnostic> {
     for &unit in units {
         let Unit::Read(document, _) = unit else { continue };
         text.push_str(&source.text()[copied..document.span().start]);
-        text.push_str(&stream::text(unit, Keep::Everything)?.unwrap_or_default());
+        text.extend(stream::text(unit, Keep::Everything)?.unwrap_or_default());
         copied = document.span().end;
     }
     Ok(text + &source.text()[copied..])

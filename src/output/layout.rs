@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
 use super::order::{self, Keep, Unit};
-use super::stream::{self, Stream, gather};
+use super::stream::{self, gather};
 use crate::config::Layout;
 use crate::diagnostic::Diagnostic;
 use crate::input::{display, real, tidy};
@@ -107,13 +107,18 @@ fn mirrored(set: &ResourceSet, inputs: &[PathBuf]) -> Result<Files, Vec<Diagnost
             path.as_ref().and_then(|path| path.strip_prefix(&root).ok()).map_or_else(|| "stdin.yaml".into(), display);
         let texts = units.into_iter().filter_map(|unit| stream::text(unit, Keep::Applied).transpose());
         // One source's documents join as they were cut.
-        Some(texts.collect::<Result<String, _>>().map(|text| (name, source.encode(&text))))
+        Some(
+            texts
+                .map(|pieces| pieces.map(|pieces| pieces.concat()))
+                .collect::<Result<String, _>>()
+                .map(|text| (name, source.encode(&text))),
+        )
     };
     let mut files = gather(by_source(&units).into_par_iter().filter_map(file))?;
     let derived = derived_text(&units);
     match files.iter_mut().find(|(name, _)| name == GENERATED_FILE) {
         _ if derived.is_empty() => {}
-        Some((_, earlier)) => *earlier = Stream(vec![String::from_utf8_lossy(earlier), derived.into()]).join().into(),
+        Some((_, earlier)) => *earlier = stream::joined(&String::from_utf8_lossy(earlier), &derived).into(),
         None => files.push((GENERATED_FILE.into(), (GENERATED_HEADER.to_owned() + &derived).into())),
     }
     Ok(files)

@@ -10,9 +10,11 @@ use crate::diagnostic::Diagnostic;
 use crate::resource::{Origin, Resource, ResourceSet};
 use crate::yaml::{self, Map, Value, path};
 
+/// One document's text, in pieces that mostly borrow from its source.
+pub(crate) type Pieces<'a> = Vec<Cow<'a, str>>;
+
 /// Documents, ready to be joined.
-#[derive(Default)]
-pub(crate) struct Stream<'a>(pub Vec<Cow<'a, str>>);
+pub(crate) struct Stream<'a>(Vec<Pieces<'a>>);
 
 /// The results in order, or every problem.
 pub(crate) fn gather<T: Send>(
@@ -29,17 +31,17 @@ pub(crate) fn manifests(set: &ResourceSet, keep: Keep) -> Result<Stream<'_>, Vec
     let in_company = |unit: &Unit<'_>| units.len() > 1 && matches!(unit, Unit::Read(document, _) if document.is_json());
     let texts = units.par_iter().with_min_len(64).filter_map(|unit| {
         let text = text(*unit, keep).transpose()?;
-        Some(text.map(|text| if in_company(unit) { json_as_yaml(text) } else { text }))
+        Some(text.map(|text| if in_company(unit) { vec![json_as_yaml(text.concat()).into()] } else { text }))
     });
     gather(texts).map(Stream)
 }
 
 /// A unit's text; none if all that it held is left out.
-pub(crate) fn text(unit: Unit<'_>, keep: Keep) -> Result<Option<Cow<'_, str>>, Diagnostic> {
+pub(crate) fn text(unit: Unit<'_>, keep: Keep) -> Result<Option<Pieces<'_>>, Diagnostic> {
     let (document, resources) = match unit {
-        Unit::Derived(resource) => return Ok(Some(yaml::to_yaml(resource.value()).into())),
+        Unit::Derived(resource) => return Ok(Some(vec![yaml::to_yaml(resource.value()).into()])),
         Unit::Read(document, []) if keep == Keep::Everything || document.value()["items"].items().is_empty() => {
-            return Ok(Some(document.text().into()));
+            return Ok(Some(vec![document.text().into()]));
         }
         Unit::Read(document, resources) => (document, resources),
     };
@@ -49,11 +51,11 @@ pub(crate) fn text(unit: Unit<'_>, keep: Keep) -> Result<Option<Cow<'_, str>>, D
     if let [resource] = resources
         && matches!(resource.origin(), Origin::Input { item: None, .. })
     {
-        return document.text_for(&order::as_stored(resource)).map(Some);
+        return document.pieces_for(&order::as_stored(resource)).map(Some);
     }
     let mut list = document.value().clone();
     _ = list.set(&path!["items"], order::items(document, resources, &[], keep));
-    document.text_for(&list).map(Some)
+    document.pieces_for(&list).map(Some)
 }
 
 /// The text that `resource` has as a document of its own, were its body `value`.
@@ -65,7 +67,7 @@ pub(crate) fn standalone(resource: &Resource, value: &Value) -> Result<String, D
             None => return Ok(yaml::to_yaml(value)),
         },
         Origin::Input { document, item: None } if document.is_json() => {
-            json_as_yaml(document.text_for(value)?).into_owned()
+            json_as_yaml(document.text_for(value)?.into_owned())
         }
         Origin::Input { document, item: None } => document.text_for(value)?.into_owned(),
     };
@@ -73,7 +75,7 @@ pub(crate) fn standalone(resource: &Resource, value: &Value) -> Result<String, D
 }
 
 /// Rewrites what JSON allows in a string and kubectl's YAML reader does not.
-fn json_as_yaml(text: Cow<'_, str>) -> Cow<'_, str> {
+fn json_as_yaml(text: String) -> String {
     if !["\\/", "\\ud", "\\uD"].iter().any(|escape| text.contains(escape))
         && !text.contains(|c| c >= '\u{7f}' && !yaml::is_printable(c))
     {
@@ -88,26 +90,27 @@ fn json_as_yaml(text: Cow<'_, str>) -> Cow<'_, str> {
         yaml::double_quoted(&string, &mut out);
         rest = &rest[quote + strings.byte_offset()..];
     }
-    (out + rest).into()
+    out + rest
 }
 
 impl Stream<'_> {
     pub fn of_values(values: &[Value]) -> Self {
-        Self(values.par_iter().with_min_len(64).map(|value| yaml::to_yaml(value).into()).collect())
+        Self(values.par_iter().with_min_len(64).map(|value| vec![yaml::to_yaml(value).into()]).collect())
     }
 
     /// Writes each document with its own bytes, and `---` before it unless it has one.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        for (at, text) in self.0.iter().enumerate() {
-            let line_end = if text.ends_with("\r\n") { "\r\n" } else { "\n" };
-            if at > 0 && !text.starts_with("---") {
-                out.write_all(b"---")?;
-                out.write_all(line_end.as_bytes())?;
-            }
-            out.write_all(text.as_bytes())?;
-            if !text.ends_with('\n') && at + 1 < self.0.len() {
-                out.write_all(if text.contains("\r\n") { b"\r\n" } else { b"\n" })?;
-            }
+        for (at, pieces) in self.0.iter().enumerate() {
+            let (Some(first), Some(last)) = (pieces.first(), pieces.last()) else { continue };
+            let line_end = if first.split_inclusive('\n').next().is_some_and(|line| line.ends_with("\r\n")) {
+                "\r\n"
+            } else {
+                "\n"
+            };
+            let opening = if at > 0 && !first.starts_with("---") { ["---", line_end] } else { ["", ""] };
+            let closing = if !last.ends_with('\n') && at + 1 < self.0.len() { line_end } else { "" };
+            let mut texts = opening.into_iter().chain(pieces.iter().map(|piece| &**piece)).chain([closing]);
+            texts.try_for_each(|text| out.write_all(text.as_bytes()))?;
         }
         Ok(())
     }
@@ -117,6 +120,11 @@ impl Stream<'_> {
         _ = self.write(&mut bytes);
         String::from_utf8(bytes).unwrap_or_default()
     }
+}
+
+/// Two streams as one.
+pub(super) fn joined(first: &str, second: &str) -> String {
+    Stream(vec![vec![first.into()], vec![second.into()]]).join()
 }
 
 /// `items` as one JSON `List`.

@@ -127,6 +127,8 @@ impl Resource {
     /// Replaces the body, and records why. An equal body is no change.
     pub(crate) fn replace(&mut self, cause: &Cause, value: Value) {
         if value != self.value {
+            // Most objects change once, and a first push would make room for four.
+            self.changes.reserve_exact(usize::from(self.changes.is_empty()));
             self.changes.push(Change { cause: cause.clone(), before: std::mem::replace(&mut self.value, value) });
         }
     }

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 
 use super::layout::{self, Form, Layout};
-use super::parse::{Builder, MAX_DEPTH, Parsed, Problem, ProblemKind};
+use super::parse::{MAX_DEPTH, Parsed, Problem, ProblemKind};
 use super::split::{Piece, split};
 use super::{Step, Value, long_list, scalar, splice};
 use crate::diagnostic::Diagnostic;
@@ -31,7 +31,7 @@ pub fn read(source: &Arc<Source>, diagnostics: &mut Vec<Diagnostic>) -> Vec<Arc<
         return Vec::new();
     }
     let pieces = split(source.text()).into_par_iter().with_min_len(32);
-    let parsed: Vec<_> = pieces.map_init(Builder::default, |builder, piece| parse(source, piece, builder)).collect();
+    let parsed: Vec<_> = pieces.map(|piece| parse(source, piece)).collect();
     let mut documents = Vec::with_capacity(parsed.len());
     for (document, found) in parsed {
         documents.extend(document);
@@ -85,7 +85,7 @@ fn check_text(source: &Arc<Source>) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-fn parse(source: &Arc<Source>, piece: Piece, builder: &mut Builder) -> (Option<Arc<Document>>, Vec<Diagnostic>) {
+fn parse(source: &Arc<Source>, piece: Piece) -> (Option<Arc<Document>>, Vec<Diagnostic>) {
     let text = source.text();
     let opening = &text[piece.whole.start..piece.body.start];
     let after_dashes =
@@ -99,7 +99,7 @@ fn parse(source: &Arc<Source>, piece: Piece, builder: &mut Builder) -> (Option<A
     let base = piece.body.start;
     let at = |span: Range<usize>| Location::new(source, base + span.start..base + span.end);
     let body = &text[piece.body.clone()];
-    match parse_body(body, builder).and_then(|parsed| misread(body, &parsed, piece.is_json).map_or(Ok(parsed), Err)) {
+    match parse_body(body).and_then(|parsed| misread(body, &parsed, piece.is_json).map_or(Ok(parsed), Err)) {
         Err(problem) => {
             let location = at(problem.span.clone());
             (None, vec![explain(problem, &location).at(location)])
@@ -124,8 +124,8 @@ fn parse(source: &Arc<Source>, piece: Piece, builder: &mut Builder) -> (Option<A
     }
 }
 
-fn parse_body(body: &str, builder: &mut Builder) -> Result<Parsed, Problem> {
-    long_list::parse(body).map_or_else(|| builder.parse(body), Ok)
+fn parse_body(body: &str) -> Result<Parsed, Problem> {
+    long_list::parse(body).map_or_else(|| super::parse::parse(body), Ok)
 }
 
 /// What the parser takes and kubectl does not, or not in the same way.
@@ -278,21 +278,26 @@ impl Document {
     /// # Errors
     /// If the edited text would read as anything else.
     pub fn text_for(&self, value: &Value) -> Result<Cow<'_, str>, Diagnostic> {
+        let mut pieces = self.pieces_for(value)?;
+        Ok(if pieces.len() == 1 { pieces.remove(0) } else { pieces.concat().into() })
+    }
+
+    /// As [`Document::text_for`], in pieces that borrow all that stays. None is empty.
+    pub(crate) fn pieces_for(&self, value: &Value) -> Result<Vec<Cow<'_, str>>, Diagnostic> {
         if *value == self.value {
-            return Ok(self.text().into());
+            return Ok(vec![self.text().into()]);
         }
-        let text = self.source.text();
-        let mut edited = String::with_capacity(self.text().len() + 64);
-        edited.push_str(&text[self.piece.whole.start..self.piece.body.start]);
-        let body_start = edited.len();
-        let is_plain = splice::apply(self.body(), &self.layout, &self.value, value, &mut edited);
-        if (cfg!(debug_assertions) || !is_plain) && !reads_as(&edited[body_start..], value) {
+        let (mut pieces, is_plain) = splice::apply(self.body(), &self.layout, &self.value, value);
+        if (cfg!(debug_assertions) || !is_plain) && !reads_as(&pieces.concat(), value) {
             let error =
                 Diagnostic::error("uneditable", "this document cannot be edited without changing what else it says");
             return Err(error.at(self.locate(&[])).help("write it without explicit `?` keys and aliases as keys"));
         }
-        edited.push_str(&text[self.piece.body.end..self.piece.whole.end]);
-        Ok(edited.into())
+        let (text, Piece { whole, body, .. }) = (self.source.text(), &self.piece);
+        pieces.insert(0, text[whole.start..body.start].into());
+        pieces.push(text[body.end..whole.end].into());
+        pieces.retain(|piece| !piece.is_empty());
+        Ok(pieces)
     }
 
     /// One entry of the top-level `items` as a document of its own, if its text can stand alone.
@@ -308,7 +313,7 @@ impl Document {
         let margin = |line: &str| column.min(line.len() - line.trim_start_matches(' ').len());
         let text: String = lines.map(|line| &line[margin(line)..]).collect();
         let piece = Piece { whole: 0..text.len(), body: 0..text.len(), is_json: false };
-        let (item, _) = parse(&Arc::new(Source::new(self.source.name(), text)), piece, &mut Builder::default());
+        let (item, _) = parse(&Arc::new(Source::new(self.source.name(), text)), piece);
         item.filter(|item| item.value == self.value["items"][index])
     }
 
@@ -323,7 +328,7 @@ impl Document {
 }
 
 fn reads_as(text: &str, value: &Value) -> bool {
-    parse_body(text, &mut Builder::default()).is_ok_and(|parsed| parsed.value == *value)
+    parse_body(text).is_ok_and(|parsed| parsed.value == *value)
 }
 
 impl fmt::Debug for Document {

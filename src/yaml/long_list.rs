@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::layout::{Form, Node, next_line, skip_trivia};
-use super::parse::{Builder, Parsed};
+use super::parse::{self, Parsed};
 use super::{Value, path};
 
 /// About this much text goes to one thread at a time.
@@ -20,13 +20,13 @@ pub(super) fn parse(text: &str) -> Option<Parsed> {
         return None;
     }
     let (parts, rest) = cut(text)?;
-    let parse_part = |builder: &mut Builder, part: &Range<usize>| {
-        let parsed = builder.parse(&text[part.clone()]).ok()?;
+    let parse_part = |part: &Range<usize>| {
+        let parsed = parse::parse(&text[part.clone()]).ok()?;
         let stands_alone =
             parsed.layout.anchors.is_empty() && parsed.layout.merges.is_empty() && parsed.repeats.is_empty();
         stands_alone.then_some((part.start as u32, parsed))
     };
-    let mut parsed = parts.par_iter().map_init(Builder::default, parse_part).collect::<Option<Vec<_>>>()?;
+    let mut parsed = parts.par_iter().map(parse_part).collect::<Option<Vec<_>>>()?;
     let node_count = parsed.iter().map(|(_, part)| part.layout.nodes.len()).sum();
     let (_, mut whole) = parsed.remove(0);
     let (list, true) = whole.layout.find(0, &whole.value, &path!["items"]) else { return None };
@@ -46,7 +46,7 @@ pub(super) fn parse(text: &str) -> Option<Parsed> {
     let Value::Map(root) = &mut whole.value else { return None };
     root.insert("items", items);
     if !rest.is_empty() {
-        let (offset, part) = parse_part(&mut Builder::default(), &rest)
+        let (offset, part) = parse_part(&rest)
             .filter(|(_, part)| part.layout.nodes.first().is_some_and(|node| node.form == Form::BlockMap))?;
         adopt(nodes, &part, offset, root.len() as u32, &[0]);
         for (key, value) in part.value.entries() {

@@ -131,7 +131,7 @@ impl Map {
         Some(value)
     }
 
-    fn is_shared_with(&self, other: &Self) -> bool {
+    pub(super) fn is_shared_with(&self, other: &Self) -> bool {
         match (&self.0, &other.0) {
             (Entries::Scanned(a), Entries::Scanned(b)) => Arc::ptr_eq(a, b),
             (Entries::Hashed(a), Entries::Hashed(b)) => Arc::ptr_eq(a, b),

@@ -14,6 +14,7 @@ mod map;
 mod parse;
 mod path;
 mod scalar;
+mod share;
 mod splice;
 mod split;
 mod value;

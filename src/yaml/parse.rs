@@ -1,11 +1,13 @@
 //! Builds a value and its layout from parser events. Only this file knows the parser crate.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use foldhash::HashMap;
 use granit_parser::{Event, Options, Parser, ScalarKind, Span, StructureStyle, Tag};
 
 use super::layout::{self, Anchor, Form, Layout, Node, Role};
+use super::share::Recent;
 use super::{Map, Str, Value, scalar};
 
 /// How deeply maps and lists may nest, aliases included.
@@ -69,7 +71,8 @@ struct Target(usize, usize, usize);
 
 /// Holds the stacks, so that one thread's documents can share their allocations.
 #[derive(Default)]
-pub(super) struct Builder {
+struct Builder {
+    recent: Recent,
     parsed: Parsed,
     nodes: Vec<Node>,
     open: Vec<Open>,
@@ -82,9 +85,14 @@ pub(super) struct Builder {
     alias_budget: usize,
 }
 
+/// Reads the one document in `text`. With none, the value is null and the layout empty.
+pub(super) fn parse(text: &str) -> Result<Parsed, Problem> {
+    thread_local!(static BUILDER: RefCell<Builder> = RefCell::default());
+    BUILDER.with_borrow_mut(|builder| builder.parse(text))
+}
+
 impl Builder {
-    /// Reads the one document in `text`. With none, the value is null and the layout empty.
-    pub fn parse(&mut self, text: &str) -> Result<Parsed, Problem> {
+    fn parse(&mut self, text: &str) -> Result<Parsed, Problem> {
         (self.cursor, self.weight) = (0, 0);
         self.alias_budget = ALIAS_ALLOWANCE + text.len() * ALIAS_GROWTH;
         if let Err(problem) = self.read_events(text) {
@@ -126,7 +134,7 @@ impl Builder {
                     let form = if style == StructureStyle::Block { Form::BlockList } else { Form::FlowList };
                     self.open(text, form, (anchor_id, tag.as_deref()), range.clone())
                 }
-                Event::MappingEnd { .. } | Event::SequenceEnd { .. } => self.close(range.end),
+                Event::MappingEnd { .. } | Event::SequenceEnd { .. } => self.close(text, range.end),
                 Event::Alias { anchor_id, .. } => self.alias(text, anchor_id, range.clone()),
                 Event::DocumentStart { .. } if !self.nodes.is_empty() => Err(ProblemKind::SecondDocument),
                 _ => Ok(()),
@@ -308,28 +316,28 @@ impl Builder {
         Ok(())
     }
 
-    fn close(&mut self, end: usize) -> Result<(), ProblemKind> {
+    fn close(&mut self, text: &str, end: usize) -> Result<(), ProblemKind> {
         let Some(open) = self.open.pop() else { return Ok(()) };
         let Node { form, start, .. } = self.nodes[open.node];
         // The parser ends a block collection at the next token, past comments.
         if matches!(form, Form::FlowMap | Form::FlowList) {
             self.cursor = end;
         }
+        let spelling = text.as_bytes().get(start as usize..self.cursor).unwrap_or_default();
         let value = match form {
-            Form::BlockList | Form::FlowList => self.items.drain(open.first..).collect(),
-            _ => Value::Map(self.close_map(&open)?),
+            Form::BlockList | Form::FlowList => self.recent.list(spelling, &mut self.items, open.first),
+            _ if open.has_merge || !Map::has_distinct_keys(&self.entries[open.first..]) => {
+                self.resolve_overrides(&open)?.into()
+            }
+            _ => self.recent.map(spelling, &mut self.entries, open.first),
         };
         let size = (self.weight - open.weight_before, open.height + 1);
         self.remember(open.anchor, Some(open.node), start as usize, &value, size);
         self.finish(open.node, value, size.1)
     }
 
-    fn close_map(&mut self, open: &Open) -> Result<Map, ProblemKind> {
-        let entries = &self.entries[open.first..];
-        if !open.has_merge && Map::has_distinct_keys(entries) {
-            return Ok(Map::drain_from(&mut self.entries, open.first));
-        }
-        // In kubectl a later key or merge overrides an earlier one.
+    /// In kubectl a later key or merge overrides an earlier one.
+    fn resolve_overrides(&mut self, open: &Open) -> Result<Map, ProblemKind> {
         let mut map = Map::new();
         let mut winners: HashMap<Str, usize> = HashMap::default();
         let mut child = open.node + 1;

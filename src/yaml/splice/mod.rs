@@ -35,11 +35,11 @@ struct Splicer<'a> {
     is_plain: bool,
 }
 
-/// Writes `body`, edited to read as `new`, to `out`.
+/// The pieces of `body`, edited to read as `new`.
 ///
-/// Returns whether it only added lines to block collections and replaced scalars in them: edits that
+/// Also returns whether it only added lines to block collections and replaced scalars in them: edits that
 /// cannot bear on their surroundings, and so need no second parse.
-pub(super) fn apply(body: &str, layout: &Layout, old: &Value, new: &Value, out: &mut String) -> bool {
+pub(super) fn apply<'a>(body: &'a str, layout: &Layout, old: &Value, new: &Value) -> (Vec<Cow<'a, str>>, bool) {
     let line_end = if body[layout::line_end(body, 0)..].starts_with('\r') { "\r\n" } else { "\n" };
     let text: Cow<'_, str> = if body.ends_with('\n') { body.into() } else { [body, line_end].concat().into() };
     let mut splicer = Splicer {
@@ -51,23 +51,26 @@ pub(super) fn apply(body: &str, layout: &Layout, old: &Value, new: &Value, out: 
         is_plain: layout.anchors.is_empty() && layout.merges.is_empty(),
     };
     if layout.nodes.is_empty() {
-        out.push_str(&text);
-        splicer.style.document(new, out);
-        return false;
+        let mut out = text.to_string();
+        splicer.style.document(new, &mut out);
+        return (vec![out.into()], false);
     }
     splicer.learn_indentation();
     splicer.edit(0, old, new);
     splicer.sort();
     splicer.mend_aliases();
+    let kept = |range: Range<usize>| {
+        body.get(range.clone()).map_or_else(|| text.get(range).unwrap_or_default().to_owned().into(), Cow::from)
+    };
+    let mut pieces = Vec::with_capacity(2 * splicer.splices.len() + 3);
     let mut copied = 0;
-    for (range, replacement) in &splicer.splices {
-        out.push_str(text.get(copied..range.start).unwrap_or_default());
-        out.push_str(replacement);
+    for (range, replacement) in splicer.splices {
+        pieces.extend([kept(copied..range.start), replacement.into()]);
         copied = range.end;
     }
     // A last line that is untouched stays without a line break.
-    out.push_str(if copied < body.len() { &body[copied..] } else { &text[copied..] });
-    splicer.is_plain
+    pieces.push(kept(copied..if copied < body.len() { body.len() } else { text.len() }));
+    (pieces, splicer.is_plain)
 }
 
 impl<'a> Splicer<'a> {
