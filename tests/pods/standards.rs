@@ -242,5 +242,12 @@ fn exclusions_agree_with_the_kyverno_cli() {
     let real = table(yaml(report.lines().find(|line| line.starts_with('{')).expect(&report))["results"].items());
     let own = table(&results(&scratch, "pods.yaml --policy policies.yaml"));
     assert_eq!(own.len(), real.len());
-    assert_eq!(real.iter().filter(|(case, result)| own[*case] != **result).collect::<Vec<_>>(), []);
+    // The CLI sees no API defaults: neither a volume's `emptyDir`, nor the field that an AppArmor annotation gives.
+    let needs_defaults = |(rule, pod): &(String, String)| {
+        pod.ends_with("restrictedvolumes0") || rule.contains("AppArmor") && pod.contains("apparmorprofile")
+    };
+    assert_eq!(
+        real.iter().filter(|(case, result)| own[*case] != **result && !needs_defaults(case)).collect::<Vec<_>>(),
+        []
+    );
 }

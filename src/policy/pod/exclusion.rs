@@ -7,6 +7,9 @@ use crate::resource::pod;
 use crate::wildcard::any_matches;
 use crate::yaml::{Path, Step, Str, Value, path};
 
+/// The newest standards that Kyverno 1.17 knows.
+const KYVERNO_MINOR: u32 = 34;
+
 /// What is wrong, and where below the compiled value.
 type Problem = (Path, String);
 
@@ -67,11 +70,14 @@ impl Exclusion {
         })
     }
 
-    fn covers(&self, breach: &Breach) -> bool {
+    fn names(&self, breach: &Breach) -> bool {
         self.control == breach.control
-            && breach.image.map_or(self.images.is_empty(), |image| any_matches(&self.images, image))
             && (self.field.is_empty() || self.field == spelled(&breach.violation.path))
             && (self.values.is_empty() || breach.values.iter().all(|value| any_matches(&self.values, value)))
+    }
+
+    fn covers(&self, breach: &Breach) -> bool {
+        breach.image.map_or(self.images.is_empty(), |image| any_matches(&self.images, image)) && self.names(breach)
     }
 }
 
@@ -97,10 +103,36 @@ impl PodSecurityRule {
     /// What neither the rule nor `extra` excludes, with paths from the root of `object`. `None` if it holds no pod.
     pub fn violations(&self, object: &Value, extra: &[Exclusion]) -> Option<Vec<Violation>> {
         let (root, template) = pod::template(object)?;
-        // For a named version, Kyverno runs every earlier version's checks as well.
-        let mut breaches = self.standard.breaches(Pod::new(template), self.standard.minor.is_some());
-        breaches.retain(|breach| !self.exclusions.iter().chain(extra).any(|exclusion| exclusion.covers(breach)));
+        let mut breaches = self.breaches(template);
+        for exclusion in self.exclusions.iter().chain(extra) {
+            breaches.retain(|breach| !exclusion.covers(breach));
+            if exclusion.images.is_empty() && breaches.iter().any(|breach| breach.control == exclusion.control) {
+                self.excuse_one_container(exclusion, template, &mut breaches);
+            }
+        }
         Some(distinct(breaches).into_iter().map(|violation| violation.under(&root)).collect())
+    }
+
+    /// Kyverno runs every control that it knows, even for a version that is older than the control.
+    fn breaches<'a>(&self, pod: &'a Value) -> Vec<Breach<'a>> {
+        self.standard.on_server(Some(KYVERNO_MINOR)).breaches(Pod::new(pod), Some(KYVERNO_MINOR))
+    }
+
+    /// Kyverno tries a pod-level exclusion on the pod with one blank container. Each field that this container lacks
+    /// then excuses the same field of one real container.
+    fn excuse_one_container(&self, exclusion: &Exclusion, pod: &Value, breaches: &mut Vec<Breach>) {
+        let mut blank = pod.clone();
+        blank.set(&path!["spec", "containers"], vec![Value::Null]).ok();
+        let lacks = self.breaches(&blank);
+        let is_blanks = |breach: &&Breach| breach.violation.path.starts_with(&path!["spec", "containers"]);
+        for lack in lacks.iter().filter(is_blanks).filter(|lack| exclusion.names(lack)) {
+            let field = spelled(&lack.violation.path);
+            if let Some(index) =
+                breaches.iter().position(|it| it.control == lack.control && spelled(&it.violation.path) == field)
+            {
+                breaches.remove(index);
+            }
+        }
     }
 
     pub fn failure_message(&self, rule_name: &str, violations: &[Violation]) -> String {

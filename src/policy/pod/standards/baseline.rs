@@ -168,15 +168,14 @@ pub(super) fn masked_proc(audit: &mut Audit) {
 fn seccomp(audit: &mut Audit) {
     if audit.minor >= 19 {
         audit.forbid(audit.pod.scopes(), "seccompProfile.type", is_unconfined, CONFINED);
-    }
-    if !audit.allows_from(19) {
+    } else {
         let keys: foldhash::HashSet<_> = audit.pod.scopes().map(profile::seccomp_annotation).collect();
         limit_annotations(audit, |key| keys.contains(key), &[RUNTIME_DEFAULT, DOCKER_DEFAULT]);
     }
 }
 
 fn sysctls(audit: &mut Audit) {
-    let safe = safe_sysctls(audit.oldest);
+    let safe = safe_sysctls(audit.minor);
     for (index, name) in audit.pod.sysctls().filter(|(_, name)| !safe.clone().any(|safe| safe == *name)) {
         audit.report(audit.pod.own, sysctl_path(index), &name.into(), format_args!("must not be the unsafe {name}"));
     }

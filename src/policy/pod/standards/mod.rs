@@ -124,8 +124,6 @@ pub(super) struct Breach<'a> {
 struct Audit<'a> {
     pod: Pod<'a>,
     minor: u32,
-    /// The oldest version whose rules the pod must meet too.
-    oldest: u32,
     control: &'static str,
     breaches: Vec<Breach<'a>>,
 }
@@ -133,7 +131,7 @@ struct Audit<'a> {
 impl<'a> Audit<'a> {
     /// Whether an allowance that came with version `since` applies.
     fn allows_from(&self, since: u32) -> bool {
-        self.oldest >= since
+        self.minor >= since
     }
 
     fn has_user_namespace_waiver(&self) -> bool {
@@ -189,14 +187,12 @@ impl Standard {
         Self { minor: self.minor.into_iter().chain(server).min(), ..self }
     }
 
-    /// Every breach of every control. With `cumulative`, no allowance of a version after 1.0 applies.
-    pub(super) fn breaches(self, pod: Pod<'_>, cumulative: bool) -> Vec<Breach<'_>> {
-        let minor = self.minor.unwrap_or(u32::MAX);
-        let mut audit =
-            Audit { pod, minor, oldest: if cumulative { 0 } else { minor }, control: "", breaches: Vec::new() };
+    /// Every breach of the controls that version `controls_of` has, which is mostly the standard's own.
+    pub(super) fn breaches(self, pod: Pod<'_>, controls_of: Option<u32>) -> Vec<Breach<'_>> {
+        let mut audit = Audit { pod, minor: self.minor.unwrap_or(u32::MAX), control: "", breaches: Vec::new() };
         let levels = [(Level::Baseline, baseline::CONTROLS), (Level::Restricted, restricted::CONTROLS)];
         let controls = levels.into_iter().filter(|(level, _)| *level <= self.level).flat_map(|(_, controls)| controls);
-        for control in controls.filter(|control| control.since <= minor) {
+        for control in controls.filter(|control| controls_of.is_none_or(|minor| control.since <= minor)) {
             audit.control = control.name;
             (control.check)(&mut audit);
         }
@@ -205,7 +201,7 @@ impl Standard {
 
     /// What Pod Security admission holds against `pod`.
     pub(super) fn violations(self, pod: Pod) -> Vec<Violation> {
-        distinct(self.breaches(pod, false))
+        distinct(self.breaches(pod, self.minor))
     }
 }
 

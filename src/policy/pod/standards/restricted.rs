@@ -43,9 +43,15 @@ fn volume_types(audit: &mut Audit) {
 }
 
 fn escalation(audit: &mut Audit) {
-    if !is_exempt_as_windows(audit) {
-        let is_bad = |allowed: &Value| allowed.as_bool() != Some(false);
-        audit.forbid(audit.pod.containers(), "allowPrivilegeEscalation", is_bad, "must be false");
+    if is_exempt_as_windows(audit) {
+        return;
+    }
+    const FIELD: &str = "allowPrivilegeEscalation";
+    for container in audit.pod.containers().filter(|container| container.security[FIELD].as_bool() != Some(false)) {
+        // Kyverno's exclusions call the value `nil` where a security context leaves it out.
+        let is_nil = container.security[FIELD].is_null() && !container.security.is_null();
+        let found = if is_nil { "nil".into() } else { container.security[FIELD].clone() };
+        audit.report(container, container.security_path(FIELD), &found, "must be false");
     }
 }
 
@@ -55,7 +61,7 @@ fn non_root(audit: &mut Audit) {
     }
     let pod = audit.pod;
     audit.forbid(pod.scopes(), "runAsNonRoot", |set| !matches!(set, Value::Null | Value::Bool(true)), "must be true");
-    if pod.own.security["runAsNonRoot"].is_null() {
+    if pod.own.security["runAsNonRoot"].as_bool() != Some(true) {
         audit.forbid(pod.containers(), "runAsNonRoot", Value::is_null, "must be true, here or for the pod");
     }
 }
@@ -71,9 +77,10 @@ fn seccomp(audit: &mut Audit) {
     if is_exempt_as_windows(audit) {
         return;
     }
-    let pod = audit.pod;
+    let (pod, earlier) = (audit.pod, audit.breaches.len());
     audit.forbid(pod.scopes(), "seccompProfile.type", is_unconfined, CONFINED);
-    if pod.own.security[SECCOMP_FIELD]["type"].is_null() {
+    // Upstream stops at a forbidden profile, which shows once Kyverno excludes that.
+    if audit.breaches.len() == earlier && pod.own.security[SECCOMP_FIELD]["type"].is_null() {
         let problem = "must be RuntimeDefault or Localhost, here or for the pod";
         audit.forbid(pod.containers(), "seccompProfile.type", Value::is_null, problem);
     }
