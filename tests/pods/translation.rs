@@ -243,3 +243,36 @@ fn plain_policies_are_refused_or_dropped_with_their_use_rules() {
     let kept = role(&[&[rule("poddisruptionbudgets", "use, get")][..], &others].concat());
     assert_eq!(render(&scratch, "--kube-version 1.25"), [yaml(&kept)]);
 }
+
+#[test]
+fn a_workload_that_a_patch_moves_is_still_covered() {
+    let scratch = repository(&[deployment("shop", "web", PRIVILEGED)]);
+    for (place, status) in [("moved", 1), ("kube-system", 0)] {
+        let patch = format!("{{match: {{kinds: [Deployment]}}, merge: {{metadata: {{namespace: {place}}}}}}}");
+        configure(
+            &scratch,
+            &format!("kubeVersion: '1.34', podSecurity: {{defaultTemplate: restricted}}, patches: [{patch}]"),
+        );
+        precast(&scratch, "render").exits(status);
+    }
+}
+
+#[test]
+fn a_binding_that_only_warns_makes_the_prediction_warn() {
+    let scratch = repository(&[deployment("shop", "web", PRIVILEGED)]);
+    let patch = "{match: {kinds: [ValidatingAdmissionPolicyBinding], names: ['*-pod-security']}, merge: {spec: {validationActions: [Warn]}}}";
+    configure(
+        &scratch,
+        &format!("kubeVersion: '1.34', podSecurity: {{defaultTemplate: restricted}}, patches: [{patch}]"),
+    );
+    precast(&scratch, "render").exits(0).says("privileged must not be true");
+}
+
+#[test]
+fn lists_and_expressions_have_limits() {
+    for (count, message) in [(1000, "more than 100000 characters"), (1001, "more than 1000 entries")] {
+        let paths = vec![format!("{{pathPrefix: /{}}}", "a".repeat(100)); count].join(", ");
+        let scratch = repository(&[template("t", &format!("allowedHostPaths: [{paths}]")), cluster("prod", "t")]);
+        precast(&scratch, "render --kube-version 1.34").refuses(message);
+    }
+}

@@ -34,11 +34,17 @@ impl Guard {
 pub(crate) struct Translation {
     pub minor: u32,
     pub guards: Vec<Guard>,
-    /// Indices into `guards`, for every namespace that the input has a pod in.
-    pub by_namespace: HashMap<Str, usize>,
+    /// Indices into `guards`. `None` spares a namespace.
+    pub by_namespace: HashMap<Str, Option<usize>>,
+    /// The guard of all other namespaces, into which a patch or a policy may yet put a workload.
+    pub elsewhere: Option<usize>,
 }
 
 impl Translation {
+    fn guard_index(&self, namespace: &str) -> Option<usize> {
+        self.by_namespace.get(namespace).copied().unwrap_or(self.elsewhere)
+    }
+
     fn server(&self, adds_token: bool) -> Server {
         Server { minor: self.minor, has_psp: false, adds_token }
     }
@@ -47,7 +53,7 @@ impl Translation {
     pub fn defaults(&self, workload: &Resource, set: &ResourceSet) -> Vec<(Cause, Value)> {
         let namespace = or_default(workload.namespace());
         let Some((root, template)) = pod::template(workload.value()) else { return Vec::new() };
-        let Some(guard) = self.by_namespace.get(namespace).map(|&index| &self.guards[index]) else { return Vec::new() };
+        let Some(guard) = self.guard_index(namespace).map(|index| &self.guards[index]) else { return Vec::new() };
         let account = |name: &str| {
             let mut places = [namespace].into_iter().chain((namespace == "default").then_some(""));
             places.find_map(|place| set.find("", "ServiceAccount", place, name)).map(|found| found.value().clone())
@@ -113,7 +119,7 @@ impl Prediction {
 
 impl Judge for Prediction {
     fn judge(&self, candidate: &Candidate, verdicts: &mut Vec<Verdict>) {
-        let Some(&index) = self.translation.by_namespace.get(&candidate.request.namespace) else { return };
+        let Some(index) = self.translation.guard_index(&candidate.request.namespace) else { return };
         let (guard, (action, rules)) = (&self.translation.guards[index], &self.rules[index]);
         let server = self.translation.server(candidate.adds_token(guard.policies()));
         let mut refusals = Vec::new();

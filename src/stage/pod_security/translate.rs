@@ -47,12 +47,13 @@ pub(super) fn translate(
     let mut objects = Derived::new();
     if version.minor >= FIRST_VALIDATING_MINOR {
         for (group, guard) in guards.iter_mut().enumerate() {
-            guard.policy = Some(validating_policy::derive(&coverage, group, settings, &mut objects));
+            guard.policy = Some(validating_policy::derive(&coverage, group, settings, &mut objects, diagnostics));
         }
     } else {
         let levels = levels::label_namespaces(&coverage, version, settings, admission, set, diagnostics);
         guards.iter_mut().zip(levels).for_each(|(guard, level)| guard.level = Some(level));
     }
-    let by_namespace = coverage.namespaces.into_iter().map(|namespace| (namespace.name, namespace.group)).collect();
-    (objects, Some(Translation { minor: version.minor, guards, by_namespace }))
+    let covered = coverage.namespaces.into_iter().map(|namespace| (namespace.name, Some(namespace.group)));
+    let by_namespace = covered.chain(is_spared(CONTROL_PLANE).then(|| (CONTROL_PLANE.into(), None))).collect();
+    (objects, Some(Translation { minor: version.minor, guards, by_namespace, elsewhere: coverage.fallback }))
 }

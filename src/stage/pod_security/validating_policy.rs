@@ -9,13 +9,21 @@ use super::psp_objects::short_hash;
 use super::templates::Template;
 use super::translate::CONTROL_PLANE;
 use super::validations::{VARIABLES, Validation, quoted, validations};
+use crate::diagnostic::Diagnostic;
 use crate::resource::names::is_dns_subdomain;
 use crate::yaml::Value;
 
 const API_VERSION: &str = "admissionregistration.k8s.io/v1";
+const MOST_CHARACTERS: usize = 100_000;
 
 /// Adds the objects for one group of templates, and gives their name.
-pub(super) fn derive(coverage: &Coverage, group: usize, settings: &Settings, objects: &mut Derived) -> String {
+pub(super) fn derive(
+    coverage: &Coverage,
+    group: usize,
+    settings: &Settings,
+    objects: &mut Derived,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> String {
     let members = coverage.members(group);
     let names: Vec<_> = members.iter().map(|template| template.name()).collect();
     let name = Some(format!("{}-pod-security", names.join("-or-"))).filter(|name| is_dns_subdomain(name));
@@ -25,12 +33,24 @@ pub(super) fn derive(coverage: &Coverage, group: usize, settings: &Settings, obj
         let object = json!({"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec});
         objects.push((members[0].cause.clone(), object.into()));
     };
-    add("ValidatingAdmissionPolicy", policy_spec(&members));
+    let spec = policy_spec(&members);
+    if longest_expression(&spec) > MOST_CHARACTERS {
+        let message = format!("policy `{name}` needs an expression of more than {MOST_CHARACTERS} characters");
+        let error = Diagnostic::error("invalid-psp", message).at(members[0].cause.location());
+        diagnostics.push(error.help("shorten the template's lists: the API server compiles nothing longer"));
+    }
+    add("ValidatingAdmissionPolicy", spec);
     if let Some(selector) = namespace_selector(coverage, group, settings) {
         let spec = json!({"policyName": name, "validationActions": ["Deny"], "matchResources": {"namespaceSelector": selector}});
         add("ValidatingAdmissionPolicyBinding", spec);
     }
     name
+}
+
+fn longest_expression(spec: &Json) -> usize {
+    let entries = ["variables", "validations"].into_iter().filter_map(|key| spec[key].as_array()).flatten();
+    let texts = entries.flat_map(|entry| ["expression", "messageExpression"].map(|key| entry[key].as_str()));
+    texts.flatten().map(|text| text.chars().count()).max().unwrap_or_default()
 }
 
 /// `None` if the group covers no namespace.

@@ -118,7 +118,7 @@ impl Psp {
         let spec = decoder.decode::<Spec>(&object["spec"]);
         let name = object["metadata"]["name"].text();
         let problems = validity::problems(object, spec.as_ref().ok()).into_iter().map(|(problem, remedy)| {
-            let message = format!("the API server would refuse `{name}`: {}", problem.message);
+            let message = format!("`{name}` is not a valid policy: {}", problem.message);
             Diagnostic::error("invalid-psp", message).at(locate(&problem.path)).help(remedy)
         });
         let (annotations, problems) = (&object["metadata"]["annotations"], problems.collect::<Vec<_>>());

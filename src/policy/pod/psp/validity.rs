@@ -19,20 +19,28 @@ const LISTS: &str = "hostPorts defaultAddCapabilities requiredDropCapabilities a
     allowedHostPaths allowedFlexVolumes allowedCSIDrivers allowedUnsafeSysctls forbiddenSysctls allowedProcMountTypes \
     runAsUser.ranges runAsGroup.ranges fsGroup.ranges supplementalGroups.ranges runtimeClass.allowedRuntimeClassNames";
 
+/// Our own limit on a list: lists are compared with each other, and scanned for every pod.
+const MOST_ENTRIES: usize = 1000;
+
 /// Problems, each with its remedy.
 #[derive(Default)]
 struct Problems(Vec<(Violation, String)>);
 
 /// The problems of `object`, whose `spec` is given if it decoded.
 pub(super) fn problems(object: &Value, spec: Option<&Spec>) -> Vec<(Violation, String)> {
-    let mut problems = Problems::default();
+    let (mut problems, mut is_too_long) = (Problems::default(), false);
     problems.annotations(&object["metadata"]["annotations"]);
     for path in LISTS.split(' ').map(|field| Path::from_iter(["spec"].into_iter().chain(field.split('.')))) {
-        if !matches!(object[&path], Value::Null | Value::List(_)) {
-            problems.add(path, "must be a list", "put the value in brackets");
+        match &object[&path] {
+            Value::List(items) if items.len() > MOST_ENTRIES => {
+                is_too_long = true;
+                problems.add(path, format_args!("has more than {MOST_ENTRIES} entries"), "use ranges or patterns");
+            }
+            Value::Null | Value::List(_) => {}
+            _ => problems.add(path, "must be a list", "put the value in brackets"),
         }
     }
-    if let Some(spec) = spec {
+    if let Some(spec) = spec.filter(|_| !is_too_long) {
         problems.rules(spec);
         problems.privileges(spec);
         problems.volumes(spec);
