@@ -114,7 +114,7 @@ impl Record {
         let key = |about: &About| (about.kind.clone(), about.full_name());
         let written = findings.policies.iter().map(|(about, _)| key(about));
         let policies: HashSet<_> = written.chain(findings.iter().map(|(_, it)| key(&it.verdict.rule.policy))).collect();
-        let open = findings.iter().filter(|(_, it)| matches!(it.verdict.outcome, Outcome::Undecided | Outcome::Error));
+        let open = findings.iter().filter(|(_, it)| it.verdict.outcome == Outcome::Undecided);
         let open: HashSet<_> = open.map(|(object, it)| Violation::new(&it.verdict.rule, &object.resource)).collect();
         self.0.retain(|violation, file| {
             if !scope.objects.contains(&(violation.kind.clone(), violation.resource.clone())) {

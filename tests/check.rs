@@ -210,6 +210,8 @@ fn a_namespaced_policy_keeps_to_its_namespace() {
         .replace("{name: owner}", "{name: owner, namespace: shop}");
     let scratch = repository(&namespaced, &(config_map("a", "b") + &config_map("c", "d").replace("shop", "other")));
     assert_eq!(outcomes(&scratch, &GIVEN, 1), ["shop/owner a fail"]);
+    scratch.write("p.yaml", namespaced.replace(", namespace: shop", ""));
+    assert_eq!(outcomes(&scratch, &[&GIVEN[..], &["--namespace", "other"]].concat(), 1), ["other/owner c fail"]);
 }
 
 #[test]
@@ -271,6 +273,27 @@ fn no_message_holds_a_secret_value_in_any_encoding() {
     assert_eq!(message("plain"), "db holds [redacted]");
     assert_eq!(message("harmless"), "db is refused");
     assert_eq!(message("lookup"), "found [redacted]");
+}
+
+#[test]
+fn a_secret_value_that_a_rule_copies_stays_out_of_messages() {
+    let secret =
+        "---\napiVersion: v1\nkind: Secret\nmetadata: {name: db, namespace: shop}\nstringData: {key: hunter2}\n";
+    let lookup = "context: [{name: s, apiCall: {urlPath: /api/v1/namespaces/shop/secrets/db}}]";
+    let copying = [
+        policy(
+            "copy",
+            "ConfigMap",
+            &format!("{lookup}, {}", SET_OWNER.replace("team-a", "'{{ base64_decode(s.data.key) }}'")),
+        ),
+        generate("copy", "Secret", "made").replace("nobody", "'{{ base64_decode(request.object.data.key) }}'"),
+    ];
+    let quoting = owner_policy("Audit").replace("name a team", "'not {{ request.object.data.owner }}'");
+    for deployed in copying {
+        let scratch = repository(&quoting, &[&deployed, secret, &config_map("a", "team-a")].concat());
+        let said = run(&scratch, "check", &["--format", "json"]).exits(1).stdout;
+        assert!(said.contains("not {{ request.object.data.owner }}") && !said.contains("hunter"), "{said}");
+    }
 }
 
 #[test]

@@ -90,6 +90,15 @@ fn a_baseline_tolerates_what_it_lists_and_nothing_new() {
 }
 
 #[test]
+fn a_rule_that_errs_on_old_objects_can_be_adopted_too() {
+    let scratch = two_violations();
+    scratch.write("p.yaml", owner_policy("Enforce").replace("team-*", "'{{ request.object.data.team }}'"));
+    assert_eq!(record(&scratch, &["m"]), [A, B]);
+    let found = results(&scratch, &["m", "--policy", "p.yaml", "--baseline", "state/v.yaml"], 0);
+    assert_eq!([&found[0]["result"], &found[1]["result"]], ["error"; 2]);
+}
+
+#[test]
 fn a_baseline_must_exist_unless_the_run_writes_it() {
     let scratch = two_violations();
     scratch

@@ -46,11 +46,8 @@ pub(super) fn run(mut args: Args, console: &Console) -> Ended {
     if let Some(path) = &args.record {
         console.unwrap(record::update(path, &session.inputs, &outcome.set, &outcome.findings))?;
     }
-    console.print_all(&[findings::show(
-        &outcome.findings,
-        args.format,
-        args.report_group,
-        console.colours_stdout(),
-    )])?;
+    console.print(|out| {
+        findings::show(&outcome.findings, args.format, args.report_group, console.colours_stdout(), out)
+    })?;
     Ok(if outcome.findings.blocks() { Status::Unmet } else { Status::Fine })
 }

@@ -53,7 +53,7 @@ pub(super) fn run(args: Args, console: &Console) -> Ended {
         return console.report(&diagnostics).map(|()| Status::BadInput);
     }
     if !suites.is_empty() {
-        console.print_all(&[suite::show(&suites, args.format, console.colours_stdout())])?;
+        console.print(|out| suite::show(&suites, args.format, console.colours_stdout(), out))?;
     }
     console.report(&diagnostics)?;
     Ok(if suites.iter().any(|suite| suite.mismatches().next().is_some()) { Status::Unmet } else { Status::Fine })

@@ -162,7 +162,7 @@ impl Reader<'_> {
 
     fn policies(&mut self, paths: &[PathBuf], mocks: &mut Mocks) -> Vec<Resource> {
         let problems_before = self.diagnostics.len();
-        let policies = given(&self.files(paths), None, mocks, self.diagnostics);
+        let policies = given(&self.files(paths), mocks, self.diagnostics);
         if !any_error(&self.diagnostics[problems_before..]) {
             self.diagnostics.extend(paths.iter().filter_map(|path| holds_no_policy(path, &policies)));
         }

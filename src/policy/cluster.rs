@@ -1,14 +1,16 @@
 //! The stand-in cluster: what a policy can learn about anything but the object before it.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{Kind, Mocks, Response, Values, secrets};
+use crate::resource::defaults::defaulted;
 use crate::resource::kinds::KindInfo;
 use crate::resource::rbac::{Rbac, or_default};
-use crate::resource::{KubeVersion, Resource, ResourceSet, split_api_version};
+use crate::resource::{Id, Identity, KubeVersion, Resource, ResourceSet, split_api_version};
 use crate::yaml::{Str, Value, path};
 
 /// Whose behaviour a run predicts.
@@ -43,7 +45,7 @@ pub(crate) enum Lookup {
     Unknown,
 }
 
-/// The manifests and mocks, read as a cluster. Objects come out with their namespace filled in.
+/// The manifests and mocks, read as a cluster. Objects come out with their namespace and defaults filled in.
 #[derive(Clone)]
 pub(crate) struct Cluster<'a> {
     pub view: View,
@@ -61,7 +63,22 @@ pub(crate) struct Cluster<'a> {
 struct Learnt {
     namespaces: OnceLock<HashMap<Str, Value>>,
     rbac: OnceLock<Rbac>,
+    /// The group and name of each kind that has objects, sorted.
+    present_kinds: OnceLock<Vec<(Str, Str)>>,
+    /// The name of each kind, by its group and plural.
+    plurals: OnceLock<HashMap<(Str, Str), Str>>,
+    /// By group and kind.
+    shelves: RwLock<HashMap<(Str, Str), Arc<Shelf>>>,
     has_served_secret: AtomicBool,
+}
+
+/// Where the objects of one kind are, by namespace, and all of them under the empty one.
+type Shelf = HashMap<Str, Vec<Place>>;
+
+#[derive(Clone, Copy)]
+struct Place {
+    is_mock: bool,
+    id: Id,
 }
 
 impl<'a> Cluster<'a> {
@@ -148,13 +165,16 @@ impl<'a> Cluster<'a> {
 
     /// The name of the kind that has this plural.
     pub fn kind_of_plural(&self, group: &str, plural: &str) -> Option<Str> {
-        let is_it = |info: &&KindInfo| info.group == group && info.plural == plural;
-        let declared = self.manifests.kinds().all().chain(self.mocks.kinds.all()).find(is_it);
-        declared.map(|info| info.kind.clone()).or_else(|| {
-            let mut present = self.sets().into_iter().flat_map(ResourceSet::all).map(Resource::identity);
+        let gather = || {
             let kinds = self.manifests.kinds();
-            present.find(|it| it.group == group && kinds.plural(group, &it.kind) == plural).map(|it| it.kind.clone())
-        })
+            let guessed = self
+                .known_kinds()
+                .into_iter()
+                .map(|(group, kind)| ((group.into(), kinds.plural(group, kind)), kind.into()));
+            let entry = |info: &KindInfo| ((info.group.clone(), info.plural.clone()), info.kind.clone());
+            guessed.chain(self.mocks.kinds.all().chain(kinds.all()).map(entry)).collect()
+        };
+        self.learnt.plurals.get_or_init(gather).get(&(group.into(), plural.into())).cloned()
     }
 
     fn sets(&self) -> [&'a ResourceSet; 2] {
@@ -182,27 +202,55 @@ impl<'a> Cluster<'a> {
 
     /// All objects of a kind in a namespace, or in any if that is empty. `None`, so undecided, unless they are mocked.
     pub fn list(&self, group: &str, kind: &str, namespace: &str) -> Option<Vec<Value>> {
-        let mocked = self.mocks.objects.of_kind(group, kind).map(|(_, resource)| resource);
-        self.knows_all(group, kind).then(|| self.within(namespace, mocked))
+        // Kyverno's CLI puts a suite's own resources into the cluster that it fakes.
+        self.knows_all(group, kind).then(|| self.shelved(group, kind, namespace, self.mocks.has_cluster))
     }
 
     /// The objects of a kind that the input has, which may not be all: for targets, parameters and clone sources.
     pub fn known(&self, group: &str, kind: &str, namespace: &str) -> Vec<Value> {
-        let [mocked, written] = self.sets().map(|set| set.of_kind(group, kind).map(|(_, resource)| resource));
-        let written = written.filter(|resource| self.mocks.objects.id_of(resource.identity()).is_none());
-        self.within(namespace, mocked.chain(written))
+        self.shelved(group, kind, namespace, true)
     }
 
     /// The group and name of each kind that `known` has objects of, sorted.
-    pub fn known_kinds(&self) -> Vec<(&'a str, &'a str)> {
-        let identities = self.sets().into_iter().flat_map(ResourceSet::all).map(Resource::identity);
-        let kinds: std::collections::BTreeSet<_> = identities.map(|it| (it.group.as_str(), it.kind.as_str())).collect();
-        kinds.into_iter().collect()
+    pub fn known_kinds(&self) -> Vec<(&str, &str)> {
+        let gather = || {
+            let identities = self.sets().into_iter().flat_map(ResourceSet::all).map(Resource::identity);
+            let kinds: BTreeSet<_> = identities.map(|Identity { group, kind, .. }| (group, kind)).collect();
+            kinds.into_iter().map(|(group, kind)| (group.clone(), kind.clone())).collect()
+        };
+        self.learnt
+            .present_kinds
+            .get_or_init(gather)
+            .iter()
+            .map(|(group, kind)| (group.as_str(), kind.as_str()))
+            .collect()
     }
 
-    fn within(&self, namespace: &str, resources: impl Iterator<Item = &'a Resource>) -> Vec<Value> {
-        let is_inside = |resource: &&Resource| namespace.is_empty() || or_default(resource.namespace()) == namespace;
-        resources.filter(is_inside).map(|resource| self.stored(resource)).collect()
+    fn shelved(&self, group: &str, kind: &str, namespace: &str, with_manifests: bool) -> Vec<Value> {
+        let (key, shelves) = ((group.into(), kind.into()), &self.learnt.shelves);
+        let known = shelves.read().unwrap_or_else(PoisonError::into_inner).get(&key).cloned();
+        let shelf = known.unwrap_or_else(|| {
+            let mut shelves = shelves.write().unwrap_or_else(PoisonError::into_inner);
+            Arc::clone(shelves.entry(key).or_insert_with(|| Arc::new(self.gather_shelf(group, kind))))
+        });
+        let places = shelf.get(namespace).into_iter().flatten().filter(|place| place.is_mock || with_manifests);
+        let set = |place: &Place| if place.is_mock { &self.mocks.objects } else { self.manifests };
+        places.map(|place| self.stored(&set(place)[place.id])).collect()
+    }
+
+    fn gather_shelf(&self, group: &str, kind: &str) -> Shelf {
+        let (mut shelf, mut seen) = (Shelf::default(), HashSet::default());
+        for (set, is_mock) in self.sets().into_iter().zip([true, false]) {
+            for (id, resource) in set.of_kind(group, kind) {
+                let namespace = or_default(resource.namespace());
+                if seen.insert((namespace, resource.name())) {
+                    for key in ["", namespace] {
+                        shelf.entry(key.into()).or_default().push(Place { is_mock, id });
+                    }
+                }
+            }
+        }
+        shelf
     }
 
     fn is_cluster_scoped(&self, group: &str, kind: &str) -> bool {
@@ -210,22 +258,21 @@ impl<'a> Cluster<'a> {
     }
 
     fn stored(&self, resource: &Resource) -> Value {
-        let mut object = resource.value().clone();
-        if secrets::is_secret(&object) {
-            self.learnt.has_served_secret.store(true, Ordering::Relaxed);
-            if self.masks_secrets {
-                object = secrets::masked(&object);
-            }
+        let (mut object, Identity { group, kind, namespace, .. }) = (resource.value().clone(), resource.identity());
+        if object["metadata"]["namespace"].text().is_empty() && !self.is_cluster_scoped(group, kind) {
+            _ = object.set(&path!["metadata", "namespace"], or_default(namespace));
         }
-        let identity = resource.identity();
-        if object["metadata"]["namespace"].text().is_empty() && !self.is_cluster_scoped(&identity.group, &identity.kind)
-        {
-            _ = object.set(&path!["metadata", "namespace"], or_default(&identity.namespace));
+        if self.view == View::Cluster {
+            object = defaulted(&object, self.manifests);
         }
-        object
+        if !secrets::is_secret(&object) {
+            return object;
+        }
+        self.learnt.has_served_secret.store(true, Ordering::Relaxed);
+        if self.masks_secrets { secrets::masked(&object) } else { object }
     }
 
-    /// A Namespace from the values, the mocks or, in the cluster view only, the manifests.
+    /// A Namespace from the values, the mocks or the manifests. Kyverno's CLI mostly reads the values alone.
     ///
     /// In the cluster view it has the label `kubernetes.io/metadata.name`.
     pub fn namespace(&self, name: &str) -> Lookup {
@@ -239,7 +286,7 @@ impl<'a> Cluster<'a> {
     fn gather_namespaces(&self) -> HashMap<Str, Value> {
         let is_cluster = self.view == View::Cluster;
         let [mocked, written] = self.sets().map(|set| set.of_kind("", "Namespace").map(|(_, found)| found.value()));
-        let all = written.filter(|_| is_cluster).chain(mocked.filter(|_| self.answers_api_calls()));
+        let all = written.chain(mocked).filter(|_| self.answers_api_calls());
         let entry = |namespace: &Value| {
             let name = Str::from(namespace["metadata"]["name"].text());
             let mut namespace = namespace.clone();

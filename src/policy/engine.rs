@@ -122,6 +122,7 @@ impl Engine {
             }
             if let Some(object) = fresh.iter().rev().find_map(patched) {
                 *request = request.with_object(object.clone());
+                request.holds_copied_secret |= fresh.iter().any(Verdict::copies_secret);
             }
         }
     }
@@ -179,8 +180,18 @@ impl Compiled {
     /// A message can hold a Secret's value in any encoding, so searching for the value proves nothing.
     /// Instead the policy runs again with every value masked, and only what it says then may be shown.
     fn keep_secrets(&self, phase: Phase, request: &Request<'_>, verdicts: &mut [Verdict]) {
+        // The prediction of pod admission quotes only security settings.
+        if request.holds_copied_secret && !self.about.kind.is_empty() {
+            for verdict in verdicts {
+                if !verdict.message().is_empty() {
+                    verdict.set_message(self.messages.as_written(verdict).into());
+                }
+                verdict.note_copied_secret();
+            }
+            return;
+        }
         let saw_secret = secrets::is_secret(request.subject()) || request.cluster.has_served_secret();
-        if !saw_secret || verdicts.iter().all(|verdict| verdict.message().is_empty()) {
+        if !saw_secret || verdicts.iter().all(|verdict| verdict.message().is_empty() && verdict.effect().is_none()) {
             return;
         }
         let cluster = request.cluster.masked();
@@ -188,11 +199,16 @@ impl Compiled {
         (blind.cluster, blind.old_object) = (&cluster, secrets::masked(&request.old_object));
         let mut twins = Vec::new();
         self.policy.apply(phase, &blind, &mut twins);
-        for verdict in verdicts.iter_mut().filter(|verdict| !verdict.message().is_empty()) {
-            let alike =
-                twins.iter().filter(|twin| twin.rule.name == verdict.rule.name && twin.outcome == verdict.outcome);
-            if !alike.clone().any(|twin| twin.message() == verdict.message()) {
-                let shown = alike.map(Verdict::message).find_map(secrets::showing_mask);
+        let made =
+            |verdict: &Verdict| verdict.effect().map(|it| Vec::from_iter(it.objects().iter().map(secrets::masked)));
+        for (at, verdict) in verdicts.iter_mut().enumerate() {
+            let is_alike = |twin: &&Verdict| twin.rule.name == verdict.rule.name && twin.outcome == verdict.outcome;
+            let twin = twins.get(at).filter(is_alike).or_else(|| twins.iter().find(is_alike));
+            if verdict.effect().is_some() && twin.and_then(made) != made(verdict) {
+                verdict.note_copied_secret();
+            }
+            if !verdict.message().is_empty() && twin.is_none_or(|twin| twin.message() != verdict.message()) {
+                let shown = twin.and_then(|twin| secrets::showing_mask(twin.message()));
                 verdict.set_message(shown.unwrap_or_else(|| self.messages.as_written(verdict).into()));
             }
         }

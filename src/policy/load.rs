@@ -8,20 +8,18 @@ use crate::resource::{Resource, ResourceSet, split_api_version};
 use crate::yaml::{Document, Value, path};
 
 /// Kyverno's kinds that have no say in admission.
-const OTHER_KINDS: [&str; 5] =
-    ["CleanupPolicy", "ClusterCleanupPolicy", "GlobalContextEntry", "UpdateRequest", "AuthorizationPolicy"];
+const OTHER_KINDS: [&str; 4] = ["CleanupPolicy", "ClusterCleanupPolicy", "GlobalContextEntry", "UpdateRequest"];
 
 /// The policies, bindings and exceptions in `files`. Their parameters go into `mocks`.
 pub(crate) fn given(
     files: &[Vec<Arc<Document>>],
-    namespace: Option<&str>,
     mocks: &mut Mocks,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Vec<Resource> {
     let holds_policy = |document: &&Arc<Document>| objects_in(document).any(|object| Role::of(object).is_some());
     let (policies, others): (Vec<_>, Vec<_>) = files.iter().flatten().partition(holds_policy);
     diagnostics.extend(others.iter().filter_map(|document| near_miss(document)));
-    let set = ResourceSet::new(policies.into_iter().map(|it| vec![Arc::clone(it)]).collect(), namespace, diagnostics);
+    let set = ResourceSet::new(policies.into_iter().map(|it| vec![Arc::clone(it)]).collect(), None, diagnostics);
     let given: Vec<_> = set.all().iter().filter(|it| Role::of(it.value()).is_some()).cloned().collect();
 
     let parameter_kinds: Vec<_> = given.iter().flat_map(|policy| parameter_kinds(policy.value())).collect();
@@ -53,8 +51,16 @@ fn near_miss(document: &Document) -> Option<Diagnostic> {
     const GROUPS: [&str; 3] = ["kyverno.io", "policies.kyverno.io", "admissionregistration.k8s.io"];
     let (api_version, kind) = (document.value()["apiVersion"].text(), document.value()["kind"].text());
     let (group, _) = split_api_version(api_version);
+    if group.ends_with(".gatekeeper.sh") || group == "json.kyverno.io" || OTHER_KINDS.contains(&kind) {
+        let warning =
+            Diagnostic::warning("unsupported-policy", format!("precast does not evaluate `{api_version}` {kind}"));
+        return Some(
+            warning
+                .at(document.locate(&path!["kind"]))
+                .help("check it with its own tool, and keep it in another folder"),
+        );
+    }
     let (at, message) = match GROUPS.into_iter().find(|group| Role::of_kind(group, kind).is_some()) {
-        _ if OTHER_KINDS.contains(&kind) => return None,
         Some(meant) if kind != "Policy" && !group.contains('.') || strsim::levenshtein(group, meant) < 4 => {
             ("apiVersion", format!("a {kind} belongs to the API group `{meant}`"))
         }

@@ -60,6 +60,8 @@ pub(crate) struct Request<'a> {
     pub old_object: Value,
     /// The request as a real AdmissionReview has it, for `uid`, `options` and the like. Mostly null.
     pub captured: Value,
+    /// Whether a rule copied something of a Secret's values into the object, where no mask can find it.
+    pub holds_copied_secret: bool,
     memos: RefCell<Vec<Rc<dyn Any>>>,
 }
 
@@ -75,6 +77,7 @@ impl<'a> Request<'a> {
             object,
             old_object: Value::Null,
             captured: Value::Null,
+            holds_copied_secret: false,
             memos: RefCell::default(),
         }
     }

@@ -85,6 +85,16 @@ pub(crate) enum Effect {
     Generated(Vec<Value>),
 }
 
+impl Effect {
+    /// The objects as the rule leaves them.
+    pub fn objects(&self) -> &[Value] {
+        match self {
+            Self::Patched(object) | Self::Target { after: object, .. } => std::slice::from_ref(object),
+            Self::Generated(objects) => objects,
+        }
+    }
+}
+
 /// One rule's answer for one object. A bare pass or skip allocates nothing.
 #[derive(Clone, Debug)]
 pub(crate) struct Verdict {
@@ -101,6 +111,7 @@ struct Detail {
     field: Path,
     effect: Option<Effect>,
     uses_randomness: bool,
+    copies_secret: bool,
 }
 
 impl Verdict {
@@ -160,6 +171,15 @@ impl Verdict {
         self
     }
 
+    pub(super) fn note_copied_secret(&mut self) {
+        self.detail().copies_secret = true;
+    }
+
+    /// Whether the effect has something of a Secret's values outside a Secret's data.
+    pub fn copies_secret(&self) -> bool {
+        self.detail.as_ref().is_some_and(|detail| detail.copies_secret)
+    }
+
     pub fn message(&self) -> &str {
         self.detail.as_ref().map_or("", |detail| &detail.message)
     }
@@ -172,8 +192,11 @@ impl Verdict {
         self.detail.as_ref()?.effect.as_ref()
     }
 
-    pub fn take_effect(&mut self) -> Option<Effect> {
-        self.detail.as_mut()?.effect.take()
+    /// Frees the objects of the effect.
+    pub fn drop_effect(&mut self) {
+        if let Some(detail) = &mut self.detail {
+            detail.effect = None;
+        }
     }
 
     pub fn uses_randomness(&self) -> bool {

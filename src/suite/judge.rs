@@ -159,9 +159,9 @@ fn samples<'a>(expectation: &Expectation, wanted: Wanted<'_>, observed: &'a [Obs
         results.retain(|(_, result)| is_flagged(result));
     }
     let made = |result: &'a Observation| match result.verdict.effect() {
-        Some(Effect::Target { after, .. }) => vec![after],
-        Some(Effect::Generated(objects)) => objects.iter().collect(),
-        _ if matches!(result.phase, Phase::Generate | Phase::MutateExisting) => Vec::new(),
+        effect if matches!(result.phase, Phase::Generate | Phase::MutateExisting) => {
+            effect.into_iter().flat_map(Effect::objects).collect()
+        }
         _ => vec![&result.state],
     };
     let as_product = |phase| -> Vec<Sample<'a>> {

@@ -169,7 +169,7 @@ impl Inputs {
             inputs.mocks.add_object(definition.value());
         }
         let policies = reader.read(test.policies.iter().chain(&test.exceptions));
-        inputs.policies = given(&[policies], None, &mut inputs.mocks, reader.diagnostics);
+        inputs.policies = given(&[policies], &mut inputs.mocks, reader.diagnostics);
         for file in &test.json_payload {
             inputs.payloads.extend(reader.read([file]).iter().map(|it| (file.value.clone(), it.value().clone())));
         }

@@ -1,12 +1,13 @@
 //! How suites came out, as text, JSON or JUnit.
 
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use std::io::{self, Write};
+
 use serde_json::json;
 
 use super::{Case, Suite};
 use crate::diagnostic::{Diagnostic, counted};
 use crate::report::diagnostics::{printable, to_text};
-use crate::report::findings::junit;
+use crate::report::findings::junit::{self, Status, Words};
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -16,11 +17,13 @@ pub(crate) enum Format {
     Junit,
 }
 
-pub(crate) fn show(suites: &[Suite], format: Format, colour: bool) -> String {
+pub(crate) fn show(suites: &[Suite], format: Format, colour: bool, out: &mut dyn Write) -> io::Result<()> {
     match format {
-        Format::Text => text(suites, colour),
-        Format::Json => format!("{:#}\n", as_json(suites)),
-        Format::Junit => junit::document("precast test", suites.iter().map(test_suite)),
+        Format::Text => out.write_all(text(suites, colour).as_bytes()),
+        Format::Json => writeln!(out, "{:#}", as_json(suites)),
+        Format::Junit => {
+            junit::write("precast test", &Vec::from_iter(suites.iter().map(test_suite)), Words::clone, out)
+        }
     }
 }
 
@@ -80,20 +83,14 @@ fn as_json(suites: &[Suite]) -> serde_json::Value {
     })
 }
 
-fn test_suite(suite: &Suite) -> TestSuite {
+fn test_suite(suite: &Suite) -> junit::Suite<'_, Words> {
+    let words = |name, message, details| Words { class: suite.file.clone(), name, message, details };
     let case = |case: &Case| {
-        let status = match case.is_met {
-            true => TestCaseStatus::success(),
-            false => junit::trouble(NonSuccessKind::Failure, &case.contrast(), &case.details.join("\n")),
-        };
-        TestCase::new(case.title(), status)
+        let status = if case.is_met { Status::Success } else { Status::Failure };
+        (status, words(case.title(), case.contrast(), case.details.join("; ")))
     };
-    let error = |error: &Diagnostic| {
-        TestCase::new(error.code, junit::trouble(NonSuccessKind::Error, &error.message, &error.to_string()))
-    };
-    let mut tests = TestSuite::new(suite.file.as_str());
-    tests.add_test_cases(
-        suite.diagnostics.iter().filter(|it| it.is_error()).map(error).chain(suite.cases.iter().map(case)),
-    );
-    tests
+    let error =
+        |error: &Diagnostic| (Status::Error, words(error.code.into(), error.message.clone(), error.to_string()));
+    let errors = suite.diagnostics.iter().filter(|it| it.is_error()).map(error);
+    (&suite.file, errors.chain(suite.cases.iter().map(case)).collect())
 }

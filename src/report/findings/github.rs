@@ -1,11 +1,14 @@
 //! Findings as workflow commands, which GitHub Actions shows as annotations on the lines they name.
 
-use super::{sentence, text};
+use std::io::{self, Write};
+
+use super::{sentence, text, write_each};
 use crate::report::diagnostics::printable;
 use crate::stage::policies::{Finding, Findings, Judged, Weight};
 
-pub(super) fn show(findings: &Findings) -> String {
-    findings.problems().map(|(object, finding)| command(object, finding)).chain([text::summary(findings)]).collect()
+pub(super) fn show(findings: &Findings, out: &mut dyn Write) -> io::Result<()> {
+    write_each(&Vec::from_iter(findings.problems()), |(object, finding)| command(object, finding), "", out)?;
+    out.write_all(text::summary(findings).as_bytes())
 }
 
 fn command(object: &Judged, finding: &Finding) -> String {

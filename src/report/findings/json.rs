@@ -1,13 +1,14 @@
 //! Every result as JSON, one to a line.
 
-use rayon::prelude::*;
+use std::io::{self, Write};
+
 use serde::Serialize;
 
-use super::to_json;
+use super::{to_json, write_each};
 use crate::policy::{Action, Outcome};
 use crate::source::Location;
 use crate::stage::policies::{Finding, Findings, Judged, Weight};
-use crate::yaml::{Map, Path, Str};
+use crate::yaml::{Map, Path, Str, Value};
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,18 +42,13 @@ struct Problem {
     baseline: bool,
 }
 
-pub(super) fn show(findings: &Findings) -> String {
-    let mut text = String::from("{\"results\": [");
-    // In batches, so that the rows are never held twice.
-    for batch in findings.objects.chunks(512) {
-        text.par_extend(batch.par_iter().map(rows));
-    }
-    if text.ends_with(',') {
-        text.pop();
-    }
+pub(super) fn show(findings: &Findings, out: &mut dyn Write) -> io::Result<()> {
+    let objects: Vec<_> = findings.objects.iter().filter(|object| !object.findings.is_empty()).collect();
     let summary: Map =
         Outcome::ALL.into_iter().map(|outcome| (outcome.name(), findings.count(outcome) as i64)).collect();
-    text + &format!("\n], \"summary\": {}}}\n", crate::yaml::Value::Map(summary))
+    writeln!(out, "{{\"results\": [")?;
+    write_each(&objects, |object| rows(object), ",\n", out)?;
+    writeln!(out, "\n], \"summary\": {}}}", Value::Map(summary))
 }
 
 fn rows(object: &Judged) -> String {
@@ -81,7 +77,7 @@ fn rows(object: &Judged) -> String {
                 baseline: *weight == Weight::Tolerated,
             }),
         };
-        text.extend(["\n", &to_json(&row), ","]);
+        text.extend([if text.is_empty() { "" } else { ",\n" }, &to_json(&row)]);
     }
     text
 }

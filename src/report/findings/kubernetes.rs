@@ -1,9 +1,9 @@
 //! Findings as Kubernetes objects: policy reports, and policies with their violations as status.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
 
-use rayon::prelude::*;
-
+use super::write_each;
 use crate::policy::secrets::MASK;
 use crate::policy::{About, Outcome};
 use crate::stage::policies::{Finding, Findings, Judged, Violation};
@@ -36,7 +36,7 @@ fn document(object: &Value) -> String {
 }
 
 /// A report for each namespace, and one for the objects that are in none.
-pub(super) fn policy_reports(findings: &Findings, group: ReportGroup) -> String {
+pub(super) fn policy_reports(findings: &Findings, group: ReportGroup, out: &mut dyn Write) -> io::Result<()> {
     let mut by_namespace = BTreeMap::<&str, Vec<&Judged>>::new();
     for object in findings.objects.iter().filter(|object| !object.findings.is_empty()) {
         by_namespace.entry(object.resource.namespace()).or_default().push(object);
@@ -44,7 +44,12 @@ pub(super) fn policy_reports(findings: &Findings, group: ReportGroup) -> String 
     if by_namespace.is_empty() {
         by_namespace.insert("", Vec::new());
     }
-    by_namespace.par_iter().map(|(namespace, objects)| document(&report(namespace, objects, group))).collect()
+    write_each(
+        &Vec::from_iter(by_namespace),
+        |(namespace, objects)| document(&report(namespace, objects, group)),
+        "",
+        out,
+    )
 }
 
 /// The report APIs have no `undecided`, and it must not read as a pass.
@@ -98,7 +103,7 @@ fn results(object: &Judged) -> impl Iterator<Item = Value> {
 }
 
 /// Each policy as it is written, with `status.violations`. Pod Security has no object, so it gets a bare one.
-pub(super) fn policy_status(findings: &Findings) -> String {
+pub(super) fn policy_status(findings: &Findings, out: &mut dyn Write) -> io::Result<()> {
     let key = |about: &About| (about.kind.clone(), about.full_name());
     let mut policies: indexmap::IndexMap<(Str, Str), (Value, BTreeSet<Violation>)> =
         findings.policies.iter().map(|(about, body)| (key(about), (without_secrets(body), BTreeSet::new()))).collect();
@@ -111,14 +116,15 @@ pub(super) fn policy_status(findings: &Findings) -> String {
             .1
             .insert(Violation::new(&finding.verdict.rule, &object.resource));
     }
-    let with_status = |(mut policy, violations): (Value, BTreeSet<Violation>)| {
+    let with_status = |(policy, violations): &(Value, BTreeSet<Violation>)| {
         let entry = |it: Violation| {
             Value::Map(Map::from_iter([("kind", it.kind), ("resource", it.resource), ("rule", it.rule)]))
         };
-        _ = policy.set(&path!["status"], fields([("violations", violations.into_iter().map(entry).collect())]));
+        let mut policy = policy.clone();
+        _ = policy.set(&path!["status"], fields([("violations", violations.iter().cloned().map(entry).collect())]));
         document(&policy)
     };
-    Vec::from_iter(policies.into_values()).into_par_iter().map(with_status).collect()
+    write_each(&Vec::from_iter(policies.into_values()), with_status, "", out)
 }
 
 /// A policy that generates or patches Secrets may spell out their values.

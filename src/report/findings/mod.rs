@@ -7,6 +7,10 @@ mod kubernetes;
 mod sarif;
 mod text;
 
+use std::io::{self, Write};
+
+use rayon::prelude::*;
+
 pub(crate) use kubernetes::ReportGroup;
 pub(crate) use text::{diagnostics, text};
 
@@ -39,17 +43,41 @@ impl Format {
     }
 }
 
-/// The report of `precast check`.
-pub(crate) fn show(findings: &Findings, format: Format, group: ReportGroup, colour: bool) -> String {
+/// Writes the report of `precast check`.
+pub(crate) fn show(
+    findings: &Findings,
+    format: Format,
+    group: ReportGroup,
+    colour: bool,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     match format {
-        Format::Text => text::full(findings, colour),
-        Format::Json => json::show(findings),
-        Format::Sarif => sarif::show(findings),
-        Format::Junit => junit::show(findings),
-        Format::Github => github::show(findings),
-        Format::PolicyReport => kubernetes::policy_reports(findings, group),
-        Format::PolicyStatus => kubernetes::policy_status(findings),
+        Format::Text => out.write_all(text::full(findings, colour).as_bytes()),
+        Format::Json => json::show(findings, out),
+        Format::Sarif => sarif::show(findings, out),
+        Format::Junit => junit::show(findings, out),
+        Format::Github => github::show(findings, out),
+        Format::PolicyReport => kubernetes::policy_reports(findings, group, out),
+        Format::PolicyStatus => kubernetes::policy_status(findings, out),
     }
+}
+
+/// Writes the text of each item, with `separator` between. Texts are made in parallel, a batch at a time, as a whole
+/// report can be many times the size of the input.
+fn write_each<T: Sync>(
+    items: &[T],
+    text: impl Fn(&T) -> String + Sync,
+    separator: &str,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut before = "";
+    for batch in items.chunks(items.len().div_ceil(32).clamp(16, 4096)) {
+        for text in batch.par_iter().map(&text).collect::<Vec<_>>() {
+            out.write_all(std::mem::replace(&mut before, separator).as_bytes())?;
+            out.write_all(text.as_bytes())?;
+        }
+    }
+    Ok(())
 }
 
 /// `Deployment shop/web`.

@@ -1,11 +1,12 @@
 //! Findings as SARIF 2.1.0.
 
+use std::io::{self, Write};
+
 use indexmap::IndexMap;
-use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{sentence, subject, to_json};
+use super::{sentence, subject, to_json, write_each};
 use crate::policy::{Outcome, Rule};
 use crate::source::Location;
 use crate::stage::policies::{Finding, Findings, Judged, Weight};
@@ -59,7 +60,7 @@ struct Region {
     start_column: usize,
 }
 
-pub(super) fn show(findings: &Findings) -> String {
+pub(super) fn show(findings: &Findings, out: &mut dyn Write) -> io::Result<()> {
     let mut rules = IndexMap::<String, &Rule, foldhash::fast::RandomState>::default();
     let mut listed = Vec::new();
     for (object, finding) in findings.iter().filter(|(_, finding)| finding.weight != Weight::Clean) {
@@ -67,15 +68,12 @@ pub(super) fn show(findings: &Findings) -> String {
         listed.push((index, object, finding));
     }
     let ids: Vec<_> = rules.keys().collect();
-    let rows: Vec<_> =
-        listed.par_iter().map(|&(index, object, finding)| to_json(&row(ids[index], index, object, finding))).collect();
-    let rules: Vec<_> = rules.iter().map(|(id, rule)| descriptor(id, rule)).collect();
-    let tool = json!({"driver": {"name": "precast", "version": env!("CARGO_PKG_VERSION"), "rules": rules}});
-    format!(
-        "{{\"$schema\": \"https://json.schemastore.org/sarif-2.1.0.json\", \"version\": \"2.1.0\", \"runs\": [{{\n\
-         \"tool\": {tool},\n\"columnKind\": \"unicodeCodePoints\",\n\"results\": [\n{}\n]}}]}}\n",
-        rows.join(",\n")
-    )
+    let descriptors: Vec<_> = rules.iter().map(|(id, rule)| descriptor(id, rule)).collect();
+    let tool = json!({"driver": {"name": "precast", "version": env!("CARGO_PKG_VERSION"), "rules": descriptors}});
+    writeln!(out, r#"{{"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [{{"#)?;
+    writeln!(out, r#""tool": {tool}, "columnKind": "unicodeCodePoints", "results": ["#)?;
+    write_each(&listed, |&(index, object, finding)| to_json(&row(ids[index], index, object, finding)), ",\n", out)?;
+    writeln!(out, "\n]}}]}}")
 }
 
 fn descriptor(id: &str, rule: &Rule) -> serde_json::Value {

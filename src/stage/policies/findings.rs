@@ -96,7 +96,7 @@ impl Threshold {
             || !self.baseline.is_empty() && self.baseline.contains(&Violation::new(&verdict.rule, resource));
         let blocks = match verdict.outcome {
             Outcome::Pass | Outcome::Skip => return Weight::Clean,
-            Outcome::Fail | Outcome::Warn if is_listed() => return Weight::Tolerated,
+            Outcome::Fail | Outcome::Warn | Outcome::Error if is_listed() => return Weight::Tolerated,
             Outcome::Fail | Outcome::Error => is_enforced || fail_on == FailOn::Audit,
             // Unscored policies are reported more mildly, but admission enforces them all the same.
             Outcome::Warn => is_enforced,
@@ -137,7 +137,7 @@ impl Judged {
         let mut counts = Counts::default();
         let weigh = |mut verdict: Verdict| {
             counts[verdict.outcome as usize] += 1;
-            verdict.take_effect();
+            verdict.drop_effect();
             let weight = settings.threshold.weigh(&verdict, resource);
             (settings.lists_everything || weight != Weight::Clean).then_some(Finding { verdict, weight })
         };
@@ -184,9 +184,10 @@ impl Findings {
         self.iter().filter(|(_, finding)| finding.weight >= Weight::Warning)
     }
 
-    /// The rules that were found broken, whatever follows from it.
+    /// Where an object breaks a rule, or lacks what the rule needs to be evaluated, whatever follows from it.
     pub fn violations(&self) -> impl Iterator<Item = (&Judged, &Finding)> {
-        self.iter().filter(|(_, finding)| matches!(finding.verdict.outcome, Outcome::Fail | Outcome::Warn))
+        self.iter()
+            .filter(|(_, finding)| matches!(finding.verdict.outcome, Outcome::Fail | Outcome::Warn | Outcome::Error))
     }
 
     pub fn count(&self, outcome: Outcome) -> usize {

@@ -70,7 +70,8 @@ impl<'a> Gate<'a> {
         if let Some(captured) = self.captured {
             request.operation = Operation::named(captured["operation"].text()).unwrap_or_default();
             request.old_object = captured["oldObject"].clone();
-            request.captured = captured.clone();
+            let rest = captured.entries().filter(|(key, _)| !matches!(key.as_str(), "object" | "oldObject"));
+            request.captured = Value::Map(rest.map(|(key, value)| (key.clone(), value.clone())).collect());
             if request.name.is_empty() {
                 request.name = captured["name"].text().into();
             }

@@ -57,9 +57,15 @@ pub(super) fn write(
     let (earlier, mut fresh): (Vec<_>, Vec<_>) =
         run.subjects(set).into_iter().partition(|&id| generates && was_generated(&set[id]));
     while !fresh.is_empty() {
-        let (answers, edits) = propose(run, Phase::Mutate, set, &fresh);
+        let (answers, results) = mutated(run, set, &fresh);
         keep(answers);
-        changed.extend(apply(set, edits));
+        for ((id, _), resource) in results {
+            *set.get_mut(id) = resource;
+            changed.push(id);
+        }
+        if !changed.is_empty() {
+            set.reindex();
+        }
         if !generates {
             break;
         }
@@ -84,9 +90,20 @@ pub(super) fn write(
     }
     changed.sort_unstable();
     changed.dedup();
-    let again = edited(set, propose(run, Phase::Mutate, set, &changed).1);
+    let again = mutated(run, set, &changed).1;
     diagnostics.extend(restless(run, set, again.into_iter().map(|(change, _)| change)));
     verdicts
+}
+
+/// What the mutate rules say to `subjects`, and make of them. It goes in batches, as every edit holds two views.
+fn mutated(run: &Run<'_>, set: &ResourceSet, subjects: &[Id]) -> (Answers, Vec<(Changed, Resource)>) {
+    let (mut answers, mut results) = (Answers::new(), Vec::new());
+    for batch in subjects.chunks(subjects.len().div_ceil(16).max(256)) {
+        let (more, edits) = propose(run, Phase::Mutate, set, batch);
+        answers.extend(more);
+        results.extend(edited(set, edits));
+    }
+    (answers, results)
 }
 
 /// Lets every trigger change its targets in turn. Rules are evaluated in parallel, and once more where an earlier
@@ -143,6 +160,7 @@ fn propose(run: &Run<'_>, phase: Phase, set: &ResourceSet, subjects: &[Id]) -> (
             Some(Edit { trigger, id, rule: Arc::clone(&verdict.rule), before, after: after.clone() })
         };
         let edits: Vec<_> = verdicts.iter().filter_map(edit).collect();
+        verdicts.iter_mut().for_each(Verdict::drop_effect);
         (verdicts, edits)
     };
     let mut edits = Vec::new();
@@ -181,19 +199,6 @@ fn edited(set: &ResourceSet, mut edits: Vec<Edit>) -> Vec<(Changed, Resource)> {
         Some(((edits[0].id, Arc::clone(first)), resource))
     };
     edits.par_chunk_by(|a, b| a.id == b.id).filter_map(one).collect()
-}
-
-/// Gives the objects that changed.
-fn apply(set: &mut ResourceSet, edits: Vec<Edit>) -> Vec<Id> {
-    let mut changed = Vec::new();
-    for ((id, _), resource) in edited(set, edits) {
-        *set.get_mut(id) = resource;
-        changed.push(id);
-    }
-    if !changed.is_empty() {
-        set.reindex();
-    }
-    changed
 }
 
 /// A diagnostic for each rule that would change its own output again.

@@ -18,7 +18,10 @@ use offspring::Offspring;
 
 use super::Context;
 use crate::diagnostic::Diagnostic;
-use crate::policy::{About, Definition, Delivery, Engine, Library, Mocks, Phase, Role, Verdict, View, patched, pod};
+use crate::policy::{
+    About, Action, Definition, Delivery, Engine, Library, Mocks, Phase, Role, Verdict, View, patched, pod,
+};
+use crate::resource::rbac::or_default;
 use crate::resource::{Id, Resource, ResourceSet};
 
 /// The policies of a run, and what to make of their verdicts.
@@ -74,7 +77,7 @@ pub(crate) fn run(
         let gate = Gate::new(&run, &simulated, &fresh);
         let earlier: Vec<_> = fresh.iter().map(|id| written.remove(id).unwrap_or_default()).collect();
         let judge = |(&id, mut verdicts): (&Id, Vec<Verdict>)| {
-            let generated = run.judge(&gate, &simulated[id], &offspring, &mut verdicts);
+            let generated = run.judge(&gate, id, &simulated[id], &offspring, &mut verdicts);
             let judged = Judged::new(&simulated[id], offspring.trigger_of(id), verdicts, settings);
             (judged, (id, generated))
         };
@@ -95,7 +98,15 @@ fn library<'a>(settings: &'a Settings, set: &'a ResourceSet) -> Library<'a> {
         let namespace = if identity.kind == "PolicyException" { &identity.namespace } else { &it.about.namespace };
         (&identity.group, &identity.kind, namespace.clone(), &identity.name)
     };
-    let mut definitions: Vec<_> = settings.given.iter().map(|given| Definition::new(given, Delivery::Given)).collect();
+    let define = |given| {
+        let mut definition = Definition::new(given, Delivery::Given);
+        // A namespaced policy that names no namespace is in the assumed one, like the objects that it is for.
+        if !definition.about.namespace.is_empty() {
+            Arc::make_mut(&mut definition.about).namespace = or_default(&set.identify(given.value()).namespace).into();
+        }
+        definition
+    };
+    let mut definitions: Vec<_> = settings.given.iter().map(define).collect();
     let given: HashSet<_> = definitions.iter().map(key).collect();
     // The policies that precast derives from templates are judged by the prediction of pod admission.
     let is_policy = |found: &&Resource| {
@@ -127,6 +138,7 @@ impl Run<'_> {
     fn judge(
         &self,
         gate: &Gate<'_>,
+        id: Id,
         resource: &Resource,
         offspring: &Offspring,
         verdicts: &mut Vec<Verdict>,
@@ -137,6 +149,7 @@ impl Run<'_> {
         }
         let is_deployed = |about: &About| about.delivery == Delivery::Deployed;
         let mut request = gate.request(resource, route);
+        request.holds_copied_secret = offspring.holds_copied_secret(id) || verdicts.iter().any(Verdict::copies_secret);
         let earlier = verdicts.len();
         self.engine.run(Phase::Mutate, route, &is_deployed, &mut request, verdicts);
         if verdicts[earlier..].iter().any(|verdict| patched(verdict).is_some()) {
@@ -145,9 +158,12 @@ impl Run<'_> {
         self.engine.run(Phase::Validate, route, &|_| true, &mut request, verdicts);
         let mut generated = Vec::new();
         if self.has_background() {
+            let admitted = verdicts.len();
             self.engine.run(Phase::MutateExisting, route, &is_deployed, &mut request, verdicts);
             generated = offspring.generate(&self.engine, route, &is_deployed, &mut request);
             verdicts.extend(generated.iter().cloned());
+            // By then the object is in, whatever goes wrong.
+            verdicts[admitted..].iter_mut().for_each(|verdict| verdict.action = Action::Audit);
         }
         generated
     }

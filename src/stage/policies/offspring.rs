@@ -22,6 +22,7 @@ struct Descent {
     generation: usize,
     /// Where the manifest stands that it goes back to.
     trigger: Option<Location>,
+    holds_copied_secret: bool,
 }
 
 pub(super) struct Offspring {
@@ -55,6 +56,10 @@ impl Offspring {
 
     pub fn trigger_of(&self, id: Id) -> Option<Location> {
         self.descents.get(&id)?.trigger.clone()
+    }
+
+    pub fn holds_copied_secret(&self, id: Id) -> bool {
+        self.descents.get(&id).is_some_and(|descent| descent.holds_copied_secret)
     }
 
     fn is_too_many(&self) -> bool {
@@ -100,9 +105,11 @@ impl Offspring {
                     }
                     Some(_) => continue,
                 };
-                let descent = match self.descents.get(&parent) {
-                    Some(above) => Descent { generation: above.generation + 1, trigger: above.trigger.clone() },
-                    None => Descent { generation: 1, trigger: set[parent].locate(&[]) },
+                let above = self.descents.get(&parent);
+                let descent = Descent {
+                    generation: above.map_or(1, |above| above.generation + 1),
+                    trigger: above.map_or_else(|| set[parent].locate(&[]), |above| above.trigger.clone()),
+                    holds_copied_secret: verdict.copies_secret(),
                 };
                 if descent.generation > MOST_GENERATIONS {
                     let message = format!("generated objects set off more than {MOST_GENERATIONS} rules in a row");
