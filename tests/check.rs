@@ -297,6 +297,13 @@ fn a_secret_value_that_a_rule_copies_stays_out_of_messages() {
 }
 
 #[test]
+fn a_finding_on_a_secrets_data_points_into_its_string_data() {
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData:\n  key: short\n";
+    let scratch = repository(&policy("p", "Secret", "validate: {pattern: {data: {key: '????????????*'}}}"), secret);
+    assert_eq!(results(&scratch, &GIVEN, 1)[0]["line"], 5);
+}
+
+#[test]
 fn admit_judges_the_real_request_and_nothing_else() {
     let changed =
         "{key: '{{ request.oldObject.data.owner }}', operator: NotEquals, value: '{{ request.object.data.owner }}'}";

@@ -99,6 +99,17 @@ fn a_rule_that_errs_on_old_objects_can_be_adopted_too() {
 }
 
 #[test]
+fn a_pod_security_entry_leaves_too() {
+    let pod =
+        "apiVersion: v1\nkind: Pod\nmetadata: {name: p}\nspec: {hostPID: true, containers: [{name: c, image: i}]}\n";
+    let scratch = Scratch::new(&[("p.yaml", &owner_policy("Audit")), ("m/p.yaml", pod)]);
+    assert_eq!(record(&scratch, &["m", "--pod-security", "baseline"]), ["p ../m/p.yaml"]);
+    scratch.write("m/p.yaml", pod.replace("true", "false"));
+    assert_eq!(record(&scratch, &["m"]), ["p ../m/p.yaml"]);
+    assert_eq!(record(&scratch, &["m", "--pod-security", "baseline"]), [""; 0]);
+}
+
+#[test]
 fn a_baseline_must_exist_unless_the_run_writes_it() {
     let scratch = two_violations();
     scratch

@@ -39,7 +39,8 @@ pub(super) fn run(mut args: Args, console: &Console) -> Ended {
     let mut session = Session::open(&args.inputs.paths, &args.inputs.options, &Host::default());
     let settings = &mut session.settings.plan.policies;
     settings.threshold.fail_on.get_or_insert(FailOn::Audit);
-    settings.lists_everything = args.format.lists_everything();
+    // Only its passes show the record that Pod Security, which has no policy object, was judged.
+    settings.lists_everything = args.format.lists_everything() || args.record.is_some();
     let set = session.read();
     let outcome = keep(session.render(set));
     console.report(&outcome.diagnostics)?;

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use super::write_each;
 use crate::policy::secrets::MASK;
 use crate::policy::{About, Outcome};
+use crate::resource::CONFIG_API_VERSION;
 use crate::stage::policies::{Finding, Findings, Judged, Violation};
 use crate::yaml::{Map, Str, Value, path, to_yaml};
 
@@ -109,7 +110,8 @@ pub(super) fn policy_status(findings: &Findings, out: &mut dyn Write) -> io::Res
         findings.policies.iter().map(|(about, body)| (key(about), (without_secrets(body), BTreeSet::new()))).collect();
     for (object, finding) in findings.violations() {
         let about = &finding.verdict.rule.policy;
-        let bare = || (head(&about.api_version, &about.kind, &about.namespace, &about.name), BTreeSet::new());
+        let api_version = if about.api_version.is_empty() { CONFIG_API_VERSION } else { &about.api_version };
+        let bare = || (head(api_version, &about.kind, &about.namespace, &about.name), BTreeSet::new());
         policies
             .entry(key(about))
             .or_insert_with(bare)

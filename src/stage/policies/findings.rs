@@ -10,7 +10,7 @@ use super::Settings;
 use crate::policy::{About, Action, Delivery, Library, Outcome, Role, Rule, Verdict};
 use crate::resource::{Identity, Resource};
 use crate::source::Location;
-use crate::yaml::{Str, Value};
+use crate::yaml::{Step, Str, Value, path};
 
 /// The mildest failure that makes a run fail.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
@@ -149,7 +149,15 @@ impl Judged {
 
     /// Where the field that a finding names stands, or else the object.
     pub fn locate(&self, finding: &Finding) -> Option<Location> {
-        self.resource.locate(finding.verdict.field().map_or(&[], |field| field))
+        match finding.verdict.field().map_or(&[][..], |field| field) {
+            // Policies see a Secret's `stringData` under `data`.
+            [Step::Key(data), Step::Key(key)]
+                if data == "data" && self.resource.value()["stringData"].get(key).is_some() =>
+            {
+                self.resource.locate(&path!["stringData", key])
+            }
+            field => self.resource.locate(field),
+        }
     }
 }
 
