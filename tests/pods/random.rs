@@ -118,7 +118,10 @@ const CONTAINER_SECURITY: &Table = &[
     ("runAsNonRoot", "|true|false"),
     ("readOnlyRootFilesystem", "|true|false"),
     ("seLinuxOptions", SELINUX),
-    ("capabilities", "|{add: [NET_ADMIN]}|{add: [KILL], drop: [ALL]}|{drop: [SETUID, MKNOD]}|{add: [CHOWN, CHOWN]}"),
+    (
+        "capabilities",
+        "|{add: [NET_ADMIN]}|{add: [KILL], drop: [ALL]}|{drop: [SETUID, MKNOD]}|{add: [CHOWN, CHOWN]}|{add: [], drop: [all]}",
+    ),
 ];
 
 const POD: &Table = &[
@@ -183,7 +186,7 @@ fn container(rng: &mut Rng, name: &str, port: u32, annotations: &mut Vec<String>
     let escalation = pick(rng, "|privileged: true|allowPrivilegeEscalation: true|allowPrivilegeEscalation: false", 4);
     security.extend((!escalation.is_empty()).then(|| escalation.to_owned()));
     seccomp(rng, &format!("container.seccomp.security.alpha.kubernetes.io/{name}"), &mut security, annotations);
-    let apparmor = pick(rng, "|runtime/default|localhost/p|unconfined", 3);
+    let apparmor = pick(rng, "|runtime/default|localhost/p|unconfined|''", 3);
     annotations.extend(
         (!apparmor.is_empty()).then(|| format!("container.apparmor.security.beta.kubernetes.io/{name}: {apparmor}")),
     );

@@ -38,6 +38,8 @@ fn admitted<const N: usize>(version: &str, objects: &[Value], batches: [&[Value]
         let log = scratch.read(&format!("pods{index}.log"));
         let is_failure = |line: &&str| line.contains("resulted in error") || line.contains("compil");
         assert_eq!(log.lines().find(is_failure), None, "an expression must refuse a pod, not fail on it");
+        let is_vague = |line: &&str| line.ends_with("admits the pod") || line.contains("failed expression");
+        assert_eq!(log.lines().find(is_vague), None, "a refusal must name a field");
         let lines = scratch.read(&format!("pods{index}.out"));
         lines.lines().filter_map(|line| line.split_once(' ')).map(|(pod, psp)| (pod.into(), psp.into())).collect()
     })

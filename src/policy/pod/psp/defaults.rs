@@ -92,7 +92,8 @@ impl Psp {
             if !pod.annotations[&*key].text().is_empty() {
                 return;
             }
-            if server.has_apparmor_fields() {
+            // An empty annotation would contradict the field, so it takes the default itself.
+            if server.has_apparmor_fields() && pod.annotations.get(&key).is_none() {
                 self::fill(
                     out,
                     container,
