@@ -1,6 +1,6 @@
 //! The policies of the corpus on objects they were not written for, against the real CLI.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde_json::Value;
@@ -51,25 +51,40 @@ fn objects(folder: &str, most: fn(&str) -> usize) -> Vec<Value> {
     sample.enumerate().map(renamed).collect()
 }
 
-/// Offline, the CLI guesses where precast declines to.
-fn is_excused(_: &str, ours: &str, _: &str) -> bool {
-    ours == "undecided"
+/// These read a field that the API server fills in before admission, and the CLI does not.
+const SEE_DEFAULTS: [&str; 7] = [
+    "limit-hostpath-vols",
+    "no-loadbalancer-service",
+    "prevent-disabling-injection-pods",
+    "prevent-linkerd-pod-injection-override",
+    "prevent-linkerd-port-skipping",
+    "require-pdb",
+    "topologyspreadconstraints-policy",
+];
+
+/// `precast test` must give every verdict of the CLI. `precast check` may differ only where it knows better.
+fn assert_validation_agrees(objects: Vec<Value>, fewest: usize) {
+    let trial = Trial::new(&[policies("validate"), objects].concat());
+    let theirs = trial.theirs();
+    assert_agree(&trial.ours(), &theirs, fewest, |key, ours, theirs| {
+        let sees_defaults = key.split('/').next().is_some_and(|policy| SEE_DEFAULTS.contains(&policy));
+        ours == "undecided" || sees_defaults && ours != "none" && theirs != "none"
+    });
+    trial.assert_suite_passes(&theirs);
 }
 
 #[test]
 #[ignore = "needs the corpus and kyverno"]
 fn validation_agrees_on_the_objects_of_other_suites() {
     let objects = objects("kyverno", |kind| if kind == "Pod" { 120 } else { 25 });
-    let trial = Trial::new(&[policies("validate"), objects].concat());
-    assert_agree(&trial.ours(), &trial.theirs(), 15_000, is_excused);
+    assert_validation_agrees(objects, 14_000);
 }
 
 #[test]
 #[ignore = "needs the corpus and kyverno"]
 fn validation_agrees_on_kubeflow() {
     let objects = objects("real/kubeflow", |kind| if kind == "CustomResourceDefinition" { 3 } else { usize::MAX });
-    let trial = Trial::new(&[policies("validate"), objects].concat());
-    assert_agree(&trial.ours(), &trial.theirs(), 3000, is_excused);
+    assert_validation_agrees(objects, 3000);
 }
 
 #[test]
@@ -88,3 +103,38 @@ fn pod_security_policies_give_kyvernos_counts_on_the_fleet() {
         |outcome: &str| results.as_array().unwrap().iter().filter(is_ours).filter(|it| it["result"] == outcome).count();
     assert_eq!((policies.len(), ["pass", "fail", "error", "undecided"].map(count)), (13, [26_990, 1010, 0, 0]));
 }
+
+/// Each policy runs alone, since the CLI gives up on an object at its first error.
+#[test]
+#[ignore = "needs the corpus and kyverno"]
+fn mutation_agrees_on_the_objects_of_other_suites() {
+    let objects = objects("kyverno", |kind| match kind {
+        "Pod" => 20,
+        "Deployment" | "CronJob" | "Namespace" => 5,
+        _ => 1,
+    });
+    let by_name = |objects: Vec<Value>| -> BTreeMap<_, _> {
+        let entry = |mut object: Value| {
+            // The CLI writes a namespace into every object.
+            object["metadata"].as_object_mut()?.remove("namespace");
+            Some((object["metadata"]["name"].to_string(), object))
+        };
+        objects.into_iter().filter_map(entry).collect()
+    };
+    let (before, mut changed, mut different) = (by_name(objects.clone()), 0, BTreeSet::new());
+    for policy in policies("mutate") {
+        let trial = Trial::new(&[std::slice::from_ref(&policy), &objects].concat());
+        let ours = by_name(trial.our_objects());
+        for (name, theirs) in by_name(trial.their_objects()) {
+            changed += usize::from(theirs != before[&name] && theirs == ours[&name]);
+            if theirs != ours[&name] && different.insert(text(&policy["metadata"]["name"]).to_owned()) {
+                println!("{}\n  ours   {}\n  theirs {theirs}", policy["metadata"]["name"], ours[&name]);
+            }
+        }
+    }
+    println!("{changed} changed objects agree");
+    assert_eq!(Vec::from_iter(different), MUTATE_DIFFERENTLY);
+    assert!(changed > 300);
+}
+
+const MUTATE_DIFFERENTLY: [&str; 0] = [];

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
@@ -68,14 +69,29 @@ impl Trial {
         results(&report, |result| &result["resource"])
     }
 
+    /// Asserts that `precast test`, which sees objects as the CLI does, gives each of `expected`.
+    pub fn assert_suite_passes(&self, expected: &Results) {
+        let entry = |(key, (result, _)): (&String, &(String, String))| {
+            let [policy, rule, kind, name] = key.splitn(4, ['/', ' ']).collect::<Vec<_>>()[..] else { panic!("{key}") };
+            json!({"policy": policy, "rule": rule, "kind": kind, "resources": [name], "result": result})
+        };
+        let suite = json!({
+            "apiVersion": "cli.kyverno.io/v1alpha1", "kind": "Test", "metadata": {"name": "trial"},
+            "policies": ["policies.yaml"], "resources": ["objects.yaml"],
+            "results": Vec::from_iter(expected.iter().map(entry)),
+        });
+        self.scratch.write("kyverno-test.yaml", format!("{suite:#}"));
+        assert!(self.scratch.precast(&["test"]).ok().contains(&format!("results: {} as expected", expected.len())));
+    }
+
     pub fn our_objects(&self) -> Vec<Value> {
         parse(&self.precast(&["render", "--fail-on", "never"]).ok())
     }
 
     /// The real CLI is slow, so its answers are kept beside the build, by version and input.
     fn kyverno(&self, args: &[&str], answer: impl FnOnce(String) -> String) -> String {
-        let version = common::run(common::offline("kyverno").arg("version"), "").ok();
-        assert!(version.contains("1.17.1"), "this suite needs kyverno 1.17.1, not {version}");
+        static VERSION: LazyLock<String> = LazyLock::new(|| common::run(common::offline("kyverno").arg("version"), "").ok());
+        assert!(VERSION.contains("1.17.1"), "this suite needs kyverno 1.17.1, not {}", *VERSION);
         let mut hasher = DefaultHasher::new();
         (args, self.scratch.files("")).hash(&mut hasher);
         let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("kyverno-{:x}", hasher.finish()));

@@ -16,7 +16,7 @@ use super::variables::Run;
 use crate::expr::jmespath::{Error, Result};
 use crate::policy::pod::{Exclusion, PodSecurityRule};
 use crate::policy::{self, Action, Effect, Kind, Operation, Outcome, Phase, Request, Setting, Verdict};
-use crate::yaml::Value;
+use crate::yaml::Map;
 
 const RULE_KEYS: &str = "name match exclude context preconditions celPreconditions validate mutate generate verifyImages \
     imageExtractors skipBackgroundRequests reportProperties";
@@ -241,7 +241,8 @@ impl Rule {
             return false;
         }
         let mut creation = request.with_object(request.old_object.clone());
-        (creation.operation, creation.old_object) = (Operation::Create, Value::Null);
+        // An empty old object makes a rule that compares the two err, so such a rule excuses nothing.
+        (creation.operation, creation.old_object) = (Operation::Create, Map::new().into());
         let run = Run::new(&creation, settings);
         let frame = Frame::new(&run, &self.gate.entries);
         self.matches(Candidate { requester_fits: Some(false), ..Candidate::new(&creation, &creation.object) })
