@@ -39,19 +39,27 @@ fn merge(old: &Value, applied: &Value, field: Field) -> Value {
             }
             merged.into()
         }
-        (Value::List(items), Value::List(applied), Some(keys)) => {
-            let mut merged = items.to_vec();
-            let positions = positions(items, &keys);
-            for item in applied.iter() {
-                match positions.get(&item_key(item, &keys)) {
-                    Some(&at) => merged[at] = merge(&merged[at], item, field.item()),
-                    None => merged.push(item.clone()),
-                }
-            }
-            merged.into()
-        }
+        (Value::List(items), Value::List(applied), Some(keys)) => merge_items(items, applied, &keys, field.item()),
         _ => applied.clone(),
     }
+}
+
+/// The applied items keep their order, and the others stay ahead of the applied item that they preceded.
+fn merge_items(items: &[Value], applied: &[Value], keys: &[&str], field: Field) -> Value {
+    let (old, new) = (positions(items, keys), positions(applied, keys));
+    let is_untouched = |item: &&Value| !new.contains_key(&item_key(item, keys));
+    let sources: Vec<_> = applied.iter().map(|item| old.get(&item_key(item, keys)).copied()).collect();
+    let mut shared = sources.iter().flatten().copied().peekable();
+    let (mut merged, mut taken) = (Vec::new(), 0);
+    for (item, source) in applied.iter().zip(&sources) {
+        let until = shared.peek().copied().filter(|&at| at >= taken).unwrap_or(items.len());
+        merged.extend(items[taken..until].iter().filter(is_untouched).cloned());
+        taken = until;
+        merged
+            .push(source.and_then(|_| shared.next()).map_or_else(|| item.clone(), |at| merge(&items[at], item, field)));
+    }
+    merged.extend(items[taken..].iter().filter(is_untouched).cloned());
+    merged.into()
 }
 
 fn positions(items: &[Value], keys: &[&str]) -> HashMap<String, usize> {

@@ -1,18 +1,16 @@
-//! Parses an expression and resolves its names, so that mistakes show before anything is evaluated.
+//! Resolves the names in an expression, so that mistakes show before anything is evaluated.
 
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedEntryExpr, SourceInfo, operators as op};
 
 use super::library::{self, Callee, authorizer, standard};
+use super::parse::{Problem, parse};
 use super::tree::{Entry, Field, Fold, Loop, Node, Operator, Root};
 use super::{Dialect, Global, Program, Val};
 use crate::diagnostic::closest;
 use crate::yaml::Str;
 
-/// The API server's limits on an expression.
-const MOST_CHARACTERS: usize = 100_000;
-const MOST_NESTING: u16 = 250;
-/// The same through variables, which bounds the stack.
+/// How deep an expression and its variables may nest together, which bounds the stack.
 const MOST_DEPTH: usize = 400;
 
 const GLOBALS: [(&str, Global); 6] = [
@@ -26,15 +24,6 @@ const GLOBALS: [(&str, Global); 6] = [
 
 const TYPES: &str = "bool bytes double int list map null_type optional_type string type uint \
     google.protobuf.Duration google.protobuf.Timestamp net.IP net.CIDR";
-
-/// Why an expression does not compile.
-#[derive(Debug)]
-pub(crate) struct Problem {
-    /// In bytes, from the start of the expression.
-    pub offset: usize,
-    pub message: String,
-    pub help: String,
-}
 
 /// The names that a policy's expressions may use.
 #[derive(Debug)]
@@ -55,13 +44,7 @@ impl Declarations {
     }
 
     pub(crate) fn compile(&self, source: &str) -> Result<Program, Problem> {
-        if source.chars().count() > MOST_CHARACTERS {
-            let message = format!("the expression is longer than {MOST_CHARACTERS} characters");
-            return Err(Problem { offset: 0, message, help: "split it into variables".into() });
-        }
-        // An empty environment has no macros, so comprehensions arrive as the calls they were written as.
-        let parser = cel::Env::default().parser().enable_ident_escape_syntax(true).max_recursion_depth(MOST_NESTING);
-        let (tree, info) = parser.parse_with_source_info(source).map_err(|errors| syntax_error(source, &errors))?;
+        let (tree, info) = parse(source)?;
         let mut compiler = Compiler { declarations: self, info: &info, locals: Vec::new(), depth: 0, deepest: 0 };
         Ok(Program { root: compiler.node(&tree)?, depth: compiler.deepest })
     }
@@ -71,20 +54,6 @@ impl Default for Program {
     /// Stands in for an expression that did not compile, so that the rest can still be checked.
     fn default() -> Self {
         Self { root: Node::Constant(Val::Null), depth: 0 }
-    }
-}
-
-fn syntax_error(source: &str, errors: &cel::ParseErrors) -> Problem {
-    let (message, (line, column)) = errors.errors.first().map_or(("", (0, 0)), |error| (&error.msg, error.pos));
-    let before = |count: isize| usize::try_from(count - 1).unwrap_or(0);
-    let start: usize = source.split_inclusive('\n').take(before(line)).map(str::len).sum();
-    let offset = start + source[start..].chars().take(before(column)).map(char::len_utf8).sum::<usize>();
-    // The parser lists every token that could come next, by its internal name.
-    let message = message.split(" expecting {").next().unwrap_or_default().trim_start_matches("Syntax error: ");
-    Problem {
-        offset,
-        message: format!("CEL syntax error: {}", message.replace("'<EOF>'", "at the end").replace("<EOF>", "the end")),
-        help: "check the brackets, quotes and operators here".into(),
     }
 }
 

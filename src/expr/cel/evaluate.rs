@@ -67,7 +67,8 @@ impl<'a> Evaluation<'a> {
         }
         let (name, program) = &variables[index];
         let result = self.evaluate(program).map_err(|error| match error {
-            Error::Failed(_) | Error::NoOverload if *dialect == Dialect::Kubernetes => {
+            Error::Undecided(_) => error,
+            _ if *dialect == Dialect::Kubernetes => {
                 Error::failed(format_args!("composited variable {name:?} fails to evaluate: {error}"))
             }
             error => error,
@@ -91,7 +92,15 @@ impl<'a> Evaluation<'a> {
             Node::Negate(operand) => super::library::standard::negate(&self.value(operand)?),
             Node::Binary(operator, operands) => {
                 let left = self.value(&operands[0])?;
-                let right = self.value(&operands[1])?;
+                let (left, right) = match (left, self.value(&operands[1])?) {
+                    (Val::Int(a), b @ Val::Double(_)) if self.context.host.mixes_numbers() => {
+                        (Val::Double(a as f64), b)
+                    }
+                    (a @ Val::Double(_), Val::Int(b)) if self.context.host.mixes_numbers() => {
+                        (a, Val::Double(b as f64))
+                    }
+                    operands => operands,
+                };
                 operators::binary(*operator, &left, &right, &self.context.budget)
             }
             Node::Conditional(parts) => {

@@ -8,12 +8,14 @@ mod compile;
 mod evaluate;
 mod library;
 mod operators;
+mod parse;
 mod tree;
 mod val;
 
-pub(crate) use compile::{Declarations, Problem};
+pub(crate) use compile::Declarations;
 pub(crate) use evaluate::Evaluation;
 pub(crate) use library::authorizer::Check;
+pub(crate) use parse::Problem;
 pub(crate) use tree::{Field, Program};
 pub(crate) use val::Val;
 
@@ -76,6 +78,9 @@ pub(crate) enum Question<'a> {
 pub(crate) trait Host {
     /// `fields` are those about to be read, for a value that is only known in part.
     fn global(&self, global: Global, fields: &[Field]) -> Result<&Value>;
+
+    /// Whether arithmetic may mix an int with a double.
+    fn mixes_numbers(&self) -> bool;
 
     fn ask(&self, question: Question<'_>) -> Result<Value>;
 }

@@ -22,6 +22,8 @@ pub(super) struct AdmissionPolicy {
     work: Work,
     ignores_errors: bool,
     bindings: Vec<Binding>,
+    /// Kyverno's CLI leaves the matching of a bound policy to its bindings, so suites leave `operations` out.
+    ignores_operations: bool,
 }
 
 enum Work {
@@ -50,10 +52,18 @@ impl AdmissionPolicy {
         } else {
             Work::Mutate(Mutations::read(&spec.get("mutations"), &declarations, reader))
         };
+        let (mut bindings, is_cli) = (bindings(definition, library, reader), library.view == View::KyvernoCli);
+        let ignores_operations = is_cli && !bindings.is_empty();
+        // A cluster ignores a policy that has no binding. One that precast is given is meant to be applied.
+        if bindings.is_empty() && (is_cli || definition.about.delivery == Delivery::Given) {
+            let (rule, constraints) = (definition.rule("", &spec.gist()), Constraints::default());
+            bindings.push(Binding { rule, constraints, params: None, action: Action::Enforce });
+        }
         Self {
             constraints: Constraints::required(&spec.get("matchConstraints"), reader),
             ignores_errors: reader.ignores_errors(&spec),
-            bindings: bindings(definition, library, reader),
+            bindings,
+            ignores_operations,
             declarations,
             conditions,
             work,
@@ -75,7 +85,9 @@ impl AdmissionPolicy {
             self.conditions.check(&mut evaluation, self.ignores_errors)?;
             match &self.work {
                 Work::Validate(validations) => validations.check(&mut evaluation, self.ignores_errors),
-                Work::Mutate(mutations) => mutations.apply(&self.declarations, &host).map(|next| mutated = next),
+                Work::Mutate(mutations) => {
+                    mutations.apply(&self.declarations, &host, self.ignores_errors).map(|next| mutated = next)
+                }
             }
         };
         gravest(all.iter().map(run))?;
@@ -84,11 +96,9 @@ impl AdmissionPolicy {
     }
 }
 
-/// A cluster ignores a policy that has no binding. One that precast is given is meant to be applied.
 fn bindings(policy: &Definition<'_>, library: &Library<'_>, reader: &mut Reader<'_>) -> Vec<Binding> {
     let (kind, is_cli) = (format!("{}Binding", policy.about.kind), library.view == View::KyvernoCli);
     let spec = Part::spec(policy.value());
-    let rule = |name: &str| policy.rule(if is_cli { "" } else { name }, &spec.path);
     let own = library
         .of_kind(GROUP, &kind)
         .filter(|binding| binding.value()["spec"]["policyName"].text() == policy.about.name);
@@ -96,22 +106,13 @@ fn bindings(policy: &Definition<'_>, library: &Library<'_>, reader: &mut Reader<
         let (own, reader) = (Part::spec(binding.value()), &mut reader.of(binding));
         reader.keys(&own, "policyName matchResources paramRef validationActions");
         Binding {
-            rule: rule(&binding.about.name),
+            rule: policy.rule(if is_cli { "" } else { &binding.about.name }, &spec.gist()),
             constraints: Constraints::read(&own.get("matchResources"), reader),
             params: Params::read(&spec.value["paramKind"], &own.get("paramRef"), reader),
             action: action(&own.get("validationActions"), reader),
         }
     };
-    let mut bindings: Vec<_> = own.map(read).collect();
-    if bindings.is_empty() && (is_cli || policy.about.delivery == Delivery::Given) {
-        bindings.push(Binding {
-            rule: rule(""),
-            constraints: Constraints::default(),
-            params: None,
-            action: Action::Enforce,
-        });
-    }
-    bindings
+    own.map(read).collect()
 }
 
 impl Policy for AdmissionPolicy {
@@ -123,7 +124,8 @@ impl Policy for AdmissionPolicy {
     }
 
     fn apply(&self, _: Phase, request: &Request<'_>, verdicts: &mut Vec<Verdict>) {
-        let matches = self.constraints.matches(request);
+        let matches =
+            if self.ignores_operations { self.constraints.selects(request) } else { self.constraints.matches(request) };
         if matches!(matches, Ok(false)) {
             return;
         }

@@ -11,7 +11,7 @@ use crate::yaml::{Map, Str, Value, path};
 static NULL: Value = Value::Null;
 
 pub(super) struct Host<'a> {
-    request: &'a Request<'a>,
+    pub request: &'a Request<'a>,
     dialect: Dialect,
     pub object: &'a Value,
     pub params: &'a Value,
@@ -67,9 +67,9 @@ impl<'a> Host<'a> {
         if !fields.contains_key("userInfo") {
             fields.insert("userInfo", Map::new());
         }
-        if self.dialect == Dialect::Kubernetes {
-            fields.insert("object", Value::Null);
-            fields.insert("oldObject", Value::Null);
+        // A server takes a Namespace to be in itself.
+        if super::matching::is_namespace(self.request.kind) && !fields.contains_key("namespace") {
+            fields.insert("namespace", self.request.name.clone());
         }
         fields.into()
     }
@@ -127,13 +127,8 @@ impl<'a> Host<'a> {
             namespace: check.namespace.as_deref().unwrap_or(own(&request.namespace)),
         };
         let (is_allowed, what) = match check.path.as_str() {
-            "" => {
-                (crate::resource::rbac::Rbac::new(cluster.manifests).allows(&user, &groups, &access), access.resource)
-            }
-            path => (
-                crate::resource::rbac::Rbac::new(cluster.manifests).allows_path(&user, &groups, access.verb, path),
-                path,
-            ),
+            "" => (cluster.rbac().allows(&user, &groups, &access), access.resource),
+            path => (cluster.rbac().allows_path(&user, &groups, access.verb, path), path),
         };
         if is_allowed || self.is_cli() {
             return Ok(is_allowed.into());
@@ -177,8 +172,14 @@ impl cel::Host for Host<'_> {
         })
     }
 
+    /// Kyverno's CLI reads every number in an object as a double, and suites may count on that.
+    fn mixes_numbers(&self) -> bool {
+        self.is_cli()
+    }
+
     fn ask(&self, question: Question<'_>) -> cel::Result<Value> {
         const MOCK: &str = "mock it in a context file";
+        const TEST: &str = "only a test suite can mock it";
         let (request, cluster) = (self.request, self.request.cluster);
         match question {
             Question::Now => Ok(cluster.now.to_string().into()),
@@ -199,7 +200,10 @@ impl cel::Host for Host<'_> {
             }
             Question::List { api_version, resource, namespace } => {
                 let (group, kind, namespace) = self.address(api_version, resource, namespace)?;
-                let all = cluster.list(group, &kind, namespace).map(Value::from);
+                // Kyverno's CLI cannot list a resource that the context file has no object of.
+                let is_listable =
+                    cluster.answers_api_calls() || cluster.list(group, &kind, "").is_some_and(|all| !all.is_empty());
+                let all = cluster.list(group, &kind, namespace).filter(|_| is_listable).map(Value::from);
                 all.ok_or_else(|| self.unknown(format!("the list of {resource}"), MOCK))
             }
             Question::Image(image) => cluster
@@ -209,7 +213,7 @@ impl cel::Host for Host<'_> {
             Question::Http { method, url } => {
                 let response = cluster
                     .response(method, url)
-                    .ok_or_else(|| self.unknown(format!("the answer of `{url}`"), MOCK))?;
+                    .ok_or_else(|| self.unknown(format!("the answer of `{url}`"), TEST))?;
                 let mut body = response.body.clone();
                 if body.as_map().is_some() {
                     _ = body.set(&path!["statusCode"], response.status);
@@ -219,11 +223,11 @@ impl cel::Host for Host<'_> {
             Question::GlobalContext { name, projection } => {
                 let data = cluster
                     .global_entry(name)
-                    .ok_or_else(|| self.unknown(format!("GlobalContextEntry `{name}`"), MOCK))?;
+                    .ok_or_else(|| self.unknown(format!("GlobalContextEntry `{name}`"), TEST))?;
                 let projected = if projection.is_empty() { Some(data) } else { data.get(projection) };
                 projected
                     .cloned()
-                    .ok_or_else(|| self.unknown(format!("the projection `{projection}` of `{name}`"), MOCK))
+                    .ok_or_else(|| self.unknown(format!("the projection `{projection}` of `{name}`"), TEST))
             }
         }
     }

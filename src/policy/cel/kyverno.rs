@@ -17,6 +17,9 @@ use crate::expr::cel::{Declarations, Dialect, Evaluation};
 use crate::policy::{Action, Definition, Effect, Kind, Library, Phase, Policy, Request, Rule, Verdict, View};
 use crate::yaml::{Value, path};
 
+/// In a suite, a DeletingPolicy passes what it would delete and fails the rest.
+const KEPT: &str = "the policy would not delete this";
+
 pub(super) struct KyvernoPolicy {
     rule: Arc<Rule>,
     purpose: Purpose,
@@ -157,7 +160,7 @@ impl KyvernoPolicy {
         let has_autogen = matches!(purpose, Purpose::Validate | Purpose::Mutate | Purpose::VerifyImages)
             && constraints.as_ref().is_some_and(Constraints::is_for_all_pods);
         Some(Self {
-            rule: definition.rule("", &spec.path),
+            rule: definition.rule("", &spec.gist()),
             purpose,
             constraints,
             exceptions: Exceptions::of(definition, library, reader),
@@ -176,12 +179,11 @@ impl KyvernoPolicy {
             return Ok(Some(&self.body));
         };
         let Some(keys) = self.controllers.template(request.kind) else {
-            let matches = if self.purpose == Purpose::Delete {
-                constraints.selects(request)
-            } else {
-                constraints.matches(request)
+            return match self.purpose {
+                Purpose::Delete if constraints.selects(request)? => Ok(Some(&self.body)),
+                Purpose::Delete => Err(Stop::Fail(KEPT.into())),
+                _ => Ok(constraints.matches(request)?.then_some(&self.body)),
             };
-            return Ok(matches?.then_some(&self.body));
         };
         let compile = || {
             let spec = Part { value: &rewritten(&self.spec, keys), path: path!["spec"] };
@@ -200,10 +202,9 @@ impl KyvernoPolicy {
     fn run(&self, request: &Request<'_>, verdicts: &mut Vec<Verdict>) -> Result<(), Stop> {
         let Some(body) = self.body_for(request)? else { return Ok(()) };
         let (rule, home) = (&self.rule, self.rule.policy.namespace.as_str());
-        let allowed;
         let mut host = Host::new(request, Dialect::Kyverno);
         (host.home, host.has_empty_old_object) = (home, self.purpose == Purpose::Validate);
-        allowed = match self.exceptions.grant(&host, request.cluster.now, rule, self.ignores_errors)? {
+        let allowed = match self.exceptions.grant(&host, request.cluster.now, rule, self.ignores_errors)? {
             Grant::Allowance(allowed) => allowed,
             Grant::Exemption(verdict) => {
                 verdicts.push(verdict);
@@ -217,7 +218,9 @@ impl KyvernoPolicy {
         let verdict = match &body.work {
             Work::Validate(validations) => validations.check(evaluation, false).map(|()| pass)?,
             Work::Mutate(_) if request.object.is_null() => return Ok(()),
-            Work::Mutate(mutations) => mutations.apply(&body.declarations, &host)?.verdict(pass, Effect::Patched),
+            Work::Mutate(mutations) => {
+                mutations.apply(&body.declarations, &host, false)?.verdict(pass, Effect::Patched)
+            }
             Work::Generate(generations) => {
                 let made = pass.with(Effect::Generated(generations.run(evaluation, request, home)?));
                 if evaluation.used_randomness() { made.using_randomness() } else { made }
@@ -232,7 +235,7 @@ impl KyvernoPolicy {
                 return Ok(());
             }
             Work::Delete(conditions) => match conditions.check(evaluation, false) {
-                Err(Stop::Skip) => Verdict::fail(rule, Action::Audit, "the conditions for deletion do not hold"),
+                Err(Stop::Skip) => Verdict::fail(rule, Action::Audit, KEPT),
                 result => result.map(|()| pass)?,
             },
             Work::VerifyImages => {
@@ -256,7 +259,7 @@ impl KyvernoPolicy {
             || targets.conditions.check(&mut Evaluation::new(declarations, &host), self.ignores_errors),
             Err,
         );
-        match chosen.and_then(|()| mutations.apply(declarations, &host)) {
+        match chosen.and_then(|()| mutations.apply(declarations, &host, false)) {
             Ok(mutated) => mutated.verdict(Verdict::pass(&self.rule), effect),
             Err(stop) => self.verdict(stop).with(effect(target.clone())),
         }
@@ -267,7 +270,10 @@ impl Policy for KyvernoPolicy {
     fn acts_on(&self, phase: Phase, kind: &Kind) -> bool {
         let could_match =
             |constraints: &Constraints| constraints.could_match(kind) || self.controllers.template(kind).is_some();
-        phase == self.purpose.phase() && (kind.is_payload() || self.constraints.as_ref().is_some_and(could_match))
+        phase == self.purpose.phase()
+            && (kind.is_payload()
+                || self.purpose == Purpose::Delete
+                || self.constraints.as_ref().is_some_and(could_match))
     }
 
     fn apply(&self, _: Phase, request: &Request<'_>, verdicts: &mut Vec<Verdict>) {

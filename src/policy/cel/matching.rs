@@ -32,6 +32,10 @@ struct ResourceRule {
     scope: &'static str,
 }
 
+pub(super) fn is_namespace(kind: &Kind) -> bool {
+    kind.group.is_empty() && kind.name == "Namespace"
+}
+
 fn covers(patterns: &[Str], wanted: &str) -> bool {
     patterns.iter().any(|pattern| pattern == wanted || pattern == "*")
 }
@@ -166,7 +170,7 @@ impl Constraints {
         if self.namespaces.is_empty() {
             return Ok(true);
         }
-        if request.kind.group.is_empty() && request.kind.name == "Namespace" {
+        if is_namespace(request.kind) {
             return Ok(self.namespaces.matches(&request.subject()["metadata"]["labels"]));
         }
         let name = || Map::from_iter([(NAME_LABEL, request.namespace.clone())]).into();

@@ -3,9 +3,10 @@
 use super::expression::{Expression, Stop};
 use super::host::Host;
 use super::reader::{Part, Reader};
-use crate::expr::cel::{Declarations, Evaluation};
+use crate::expr::cel::{Declarations, Dialect, Evaluation};
 use crate::patch::{JsonPatch, apply_configuration, atomic_parts};
-use crate::policy::{Effect, Verdict};
+use crate::policy::{Effect, Verdict, View};
+use crate::resource::defaults::{carry, defaulted};
 use crate::yaml::{Map, Value, path};
 
 pub(super) struct Mutations {
@@ -46,20 +47,35 @@ impl Mutations {
         Self { steps: parts.iter().map(read).collect(), root: &[] }
     }
 
-    /// Each mutation, and the variables it reads, see what the earlier ones did.
-    pub fn apply(&self, declarations: &Declarations, host: &Host<'_>) -> Result<Mutated, Stop> {
+    /// Each mutation, and the variables it reads, see what the earlier ones did, with the defaults of that.
+    ///
+    /// With `skips_errors`, a mutation that errs is left out, and it is an error only if all do.
+    pub fn apply(&self, declarations: &Declarations, host: &Host<'_>, skips_errors: bool) -> Result<Mutated, Stop> {
+        let cluster = host.request.cluster;
+        let adds_defaults = declarations.dialect == Dialect::Kubernetes && cluster.view == View::Cluster;
         let mut mutated = Mutated { object: host.object.clone(), used_randomness: false };
-        for step in &self.steps {
-            let object = mutated.object.clone();
+        let mut skipped = Vec::new();
+        for (at, step) in self.steps.iter().enumerate() {
+            let view = (adds_defaults && at > 0).then(|| defaulted(&mutated.object, cluster.manifests));
+            let object = view.clone().unwrap_or_else(|| mutated.object.clone());
             let host = host.with_object(&object);
             let mut evaluation = Evaluation::new(declarations, &host);
-            mutated.object = match step {
-                Mutation::Apply(expression) => self.configure(&object, expression.value(&mut evaluation)?)?,
-                Mutation::Patch(expression) => patch(&object, &expression.value(&mut evaluation)?)?,
+            let result = match step {
+                Mutation::Apply(expression) => {
+                    expression.value(&mut evaluation).and_then(|it| self.configure(&object, it))
+                }
+                Mutation::Patch(expression) => expression.value(&mut evaluation).and_then(|it| patch(&object, &it)),
             };
             mutated.used_randomness |= evaluation.used_randomness();
+            match (result, view) {
+                (Ok(changed), Some(view)) => mutated.object = carry(&mutated.object, &view, &changed),
+                (Ok(changed), None) => mutated.object = changed,
+                (Err(error @ Stop::Error(_)), _) if skips_errors => skipped.push(error),
+                (Err(stop), _) => return Err(stop),
+            }
         }
-        Ok(mutated)
+        let all_erred = skipped.len() == self.steps.len();
+        skipped.into_iter().next().filter(|_| all_erred).map_or(Ok(mutated), Err)
     }
 
     fn configure(&self, object: &Value, configuration: Value) -> Result<Value, Stop> {
@@ -76,7 +92,7 @@ impl Mutations {
         }
         let places: Vec<_> = atomic.iter().map(|path| format!(".{path}")).collect();
         Err(Stop::Error(format!(
-            "invalid ApplyConfiguration: may not mutate atomic arrays, maps or structs: {}",
+            "error applying patch: invalid ApplyConfiguration: may not mutate atomic arrays, maps or structs: {}",
             places.join(", ")
         )))
     }
@@ -106,7 +122,13 @@ fn as_upstream(operation: &Value, object: &Value) -> Value {
     match (operation["op"].text(), last.parse::<i64>()) {
         ("replace", Err(_)) if last != "-" => _ = changed.set(&path!["op"], "add"),
         (op, Ok(index @ ..0)) => {
-            if let Some(items) = object.to_json().pointer(parent).and_then(|list| list.as_array()) {
+            let list = parent.split('/').skip(1).fold(object, |value, step| {
+                match value.get(&step.replace("~1", "/").replace("~0", "~")) {
+                    Some(child) => child,
+                    None => &value[step.parse().unwrap_or(usize::MAX)],
+                }
+            });
+            if let Some(items) = list.as_list() {
                 let index = items.len() as i64 + index + i64::from(op == "add");
                 _ = changed.set(&path!["path"], format!("{parent}/{index}"));
             }

@@ -24,6 +24,14 @@ impl<'v> Part<'v> {
         Self { value: &self.value[key], path: self.path.child(key) }
     }
 
+    /// What reports cite of a policy's `spec`: its one validation or mutation, or else the list of them.
+    pub fn gist(&self) -> Path {
+        match ["validations", "mutations", "generate"].into_iter().map(|key| self.get(key)).find(Self::is_set) {
+            Some(list) if list.value.items().len() == 1 => list.path.child(0),
+            list => list.map_or_else(|| self.path.clone(), |list| list.path),
+        }
+    }
+
     pub fn text(&self) -> &'v str {
         self.value.text()
     }

@@ -198,7 +198,8 @@ static SECRET: Shape =
         }
     });
 
-static NAMESPACE: Shape = shape(&[("metadata", Within(&METADATA))]).then(|namespace| {
+static NAMESPACE: Shape = with_spec!(PLAIN).then(|namespace| {
+    each(namespace, "spec", |spec| fill(spec, "finalizers", vec![Value::from("kubernetes")]));
     let name = namespace["metadata"]["name"].clone();
     _ = namespace.set(&path!["metadata", "labels", "kubernetes.io/metadata.name"], name);
 });

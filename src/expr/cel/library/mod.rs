@@ -33,7 +33,7 @@ const KUBERNETES: [&[Function]; 7] = [
 ];
 const KYVERNO: [&[Function]; 2] = [kyverno::FUNCTIONS, cluster::FUNCTIONS];
 
-const NAMESPACES: &str = "base64 cel format generator globalContext globalcontext hash http image ip json jsonpatch \
+const NAMESPACES: &str = "base64 cel format generator globalContext hash http image ip json jsonpatch \
     lists math optional regex resource sets strings time x509 yaml";
 
 /// What a function may use besides its arguments.
@@ -65,6 +65,16 @@ const fn method(name: &'static str, arguments: usize, body: Body) -> Function {
 }
 
 impl Function {
+    /// Kyverno 1.18 spells `resource.Get` and its like `resource.get` too.
+    fn is_named(&self, name: &str) -> bool {
+        let start = self.name.rfind('.').map_or(0, |dot| dot + 1);
+        let (own, theirs) = (self.name.as_bytes(), name.as_bytes());
+        self.name == name
+            || own.len() == theirs.len()
+                && (0..own.len())
+                    .all(|at| theirs[at] == if at == start { own[at].to_ascii_lowercase() } else { own[at] })
+    }
+
     /// Lets it take up to `extra` more arguments.
     const fn and_up_to(self, extra: usize) -> Self {
         Self { arity: (self.arity.0, self.arity.1 + extra), ..self }
@@ -97,7 +107,9 @@ pub(super) struct Callee {
 impl Callee {
     pub fn find(dialect: Dialect, name: &str, member: bool, count: usize) -> Option<Self> {
         let fits = |function: &&Function| {
-            function.name == name && function.member == member && (function.arity.0..=function.arity.1).contains(&count)
+            function.member == member
+                && function.is_named(name)
+                && (function.arity.0..=function.arity.1).contains(&count)
         };
         let ours: Vec<Body> = functions(dialect).filter(fits).map(|function| function.body).collect();
         let standard = standard::find(dialect, name, member, count);

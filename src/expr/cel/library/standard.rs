@@ -3,7 +3,9 @@
 use std::sync::LazyLock;
 
 use cel::common::decls::{FunctionDecl, OverloadDecl};
-use cel::common::types::{CelBool, CelBytes, CelDouble, CelInt, CelList, CelNull, CelString, CelUInt, Kind};
+use cel::common::types::{
+    CelBool, CelBytes, CelDouble, CelInt, CelList, CelNull, CelString, CelTimestamp, CelUInt, Kind,
+};
 use cel::common::value::{CowVal, Val as Foreign};
 use cel::{Env, ExecutionError, extensions};
 
@@ -23,10 +25,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("size", 1, size),
     method("size", 0, size),
     function("type", 1, |_, args| Ok(Val::of_type(args[0].type_name()))),
-    function("string", 1, |_, args| match args[0] {
-        Val::Double(number) => Ok(shortest(number).into()),
-        _ => Err(Error::NoOverload),
-    }),
+    function("string", 1, |_, args| own_text(&args[0]).map(Val::from)),
     function("optional.none", 0, |_, _| Ok(Val::NONE)),
     function("optional.of", 1, |_, args| Ok(Val::optional(Some(args[0].clone())))),
     function("optional.ofNonZeroValue", 1, |_, args| Ok(Val::optional((!is_zero(&args[0])).then(|| args[0].clone())))),
@@ -113,10 +112,20 @@ fn conversion_error(to: &str) -> Error {
 
 /// What `string()` gives.
 pub(in super::super) fn to_text(value: &Val) -> Result<String> {
-    match value {
-        Val::Double(number) => Ok(shortest(*number)),
-        _ => call_named("string", false, std::slice::from_ref(value))?.text().map(String::from),
+    own_text(value).or_else(|_| call_named("string", false, std::slice::from_ref(value))?.text().map(String::from))
+}
+
+/// The texts that cel-go and the crate write differently: doubles, and times outside UTC.
+fn own_text(value: &Val) -> Result<String> {
+    if let Val::Double(number) = value {
+        return Ok(shortest(*number));
     }
+    let time = value.as_foreign()?.downcast_ref::<CelTimestamp>().ok_or(Error::NoOverload)?.inner();
+    if time.offset().local_minus_utc() == 0 {
+        return Err(Error::NoOverload);
+    }
+    let local = to_text(&Val::foreign(CelTimestamp::from(time.naive_local().and_utc().fixed_offset())))?;
+    Ok(local.replace('Z', &time.offset().to_string()))
 }
 
 pub(in super::super) fn arithmetic(operator: Operator, left: &Val, right: &Val) -> Result<Val> {
