@@ -90,7 +90,8 @@ impl Trial {
 
     /// The real CLI is slow, so its answers are kept beside the build, by version and input.
     fn kyverno(&self, args: &[&str], answer: impl FnOnce(String) -> String) -> String {
-        static VERSION: LazyLock<String> = LazyLock::new(|| common::run(common::offline("kyverno").arg("version"), "").ok());
+        static VERSION: LazyLock<String> =
+            LazyLock::new(|| common::run(common::offline("kyverno").arg("version"), "").ok());
         assert!(VERSION.contains("1.17.1"), "this suite needs kyverno 1.17.1, not {}", *VERSION);
         let mut hasher = DefaultHasher::new();
         (args, self.scratch.files("")).hash(&mut hasher);

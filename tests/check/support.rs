@@ -1,9 +1,8 @@
 //! Small policies and objects for the tests of `check`, its reports and its record.
-#![allow(dead_code, reason = "each test binary uses its own part")]
 
 use serde_json::Value;
 
-use crate::common::Scratch;
+use crate::common::{Run, Scratch};
 
 /// A ClusterPolicy with one rule `r` for one kind. `body` is the rest of the rule, in flow style.
 pub fn policy(name: &str, kind: &str, body: &str) -> String {
@@ -46,4 +45,26 @@ pub fn outcomes(scratch: &Scratch, args: &[&str], status: i32) -> Vec<String> {
         [&it["policy"], &it["resource"]["name"], &it["result"]].map(|part| part.as_str().unwrap()).join(" ")
     };
     results(scratch, args, status).iter().map(brief).collect()
+}
+
+pub const GIVEN: [&str; 3] = ["m", "--policy", "p.yaml"];
+pub const NAMESPACE: &str = "---\napiVersion: v1\nkind: Namespace\nmetadata:\n  name: shop\n";
+pub const SET_OWNER: &str = "mutate: {patchStrategicMerge: {data: {owner: team-a}}}";
+
+#[track_caller]
+pub fn run(scratch: &Scratch, command: &str, more: &[&str]) -> Run {
+    scratch.precast(&[&[command], &GIVEN[..], more].concat())
+}
+
+pub fn generate(name: &str, trigger: &str, object: &str) -> String {
+    let rest = "namespace: shop, data: {data: {owner: nobody}}";
+    policy(name, trigger, &format!("generate: {{apiVersion: v1, kind: ConfigMap, name: '{object}', {rest}}}"))
+}
+
+pub fn lookup_policy(path: &str, value: &str) -> String {
+    let body = format!(
+        "context: [{{name: found, apiCall: {{urlPath: '{path}', jmesPath: '{value}'}}}}], validate: {{failureAction: Enforce, \
+         message: 'found {{{{ found }}}}', deny: {{conditions: [{{key: '{{{{ found }}}}', operator: NotEquals, value: 1}}]}}}}"
+    );
+    policy("lookup", "ConfigMap", &body)
 }

@@ -1,11 +1,7 @@
 //! Holds the recorded CEL cases, and precast, against kube-apiserver 1.34 and the Kyverno CLI 1.17.
 
-mod common;
-#[path = "cel/support.rs"]
-mod support;
-
-use common::{offline, run, with_apiserver};
-use support::{Answers, Scenario};
+use crate::common::{offline, run, with_apiserver};
+use crate::scenario::{Answers, Scenario};
 
 /// Policies take effect a moment after they are stored, and their parameters a moment later.
 const DRY_RUN: &str = "

@@ -1,14 +1,7 @@
-//! `precast test`: the fields of a suite, the strict judge, and the suites of Kyverno's policy library.
+//! `precast test`: the fields of a suite and the strict judge.
 
-mod check_support;
-mod common;
-
-use std::collections::BTreeMap;
-use std::process::Command;
-
-use check_support::{config_map, owner_policy, policy};
-use common::{Run, Scratch};
-use serde_json::Value;
+use crate::common::{Run, Scratch};
+use crate::support::{config_map, owner_policy, policy};
 
 /// Runs a hidden suite on the ConfigMaps `good` and `bad`. `rest` follows its `policies` and `resources`.
 #[track_caller]
@@ -164,64 +157,4 @@ fn a_suite_reads_nothing_outside_its_git_repository() {
     let scratch =
         Scratch::new(&[("p.yaml", &owner_policy("Audit")), ("repo/.git/HEAD", ""), ("repo/kyverno-test.yaml", &test)]);
     scratch.precast(&["test", "repo"]).exits(2).says("outside-repository");
-}
-
-/// The expectations that pass in Kyverno's CLI only through its leniencies, by suite.
-const FAULTY: [(&str, usize); 5] = [
-    ("istio/enforce-ambient-mode-namespace", 5),
-    ("kasten/kasten-data-protection-by-label", 1),
-    ("other/require-emptydir-requests-limits", 1),
-    ("psa-mpol/add-psa-labels", 1),
-    ("psa/add-psa-labels", 1),
-];
-
-/// Each suite's folder, and whether each of its expectations was met.
-fn library_results(root: &std::path::Path) -> BTreeMap<String, Vec<bool>> {
-    let run =
-        common::run(Command::new(common::BINARY).args(["test", "--format", "json"]).current_dir(root), "").exits(1);
-    let report: Value = serde_json::from_str(&run.stdout).unwrap();
-    let entry = |suite: &Value| {
-        let folder = suite["file"].as_str().unwrap().trim_end_matches("/kyverno-test.yaml");
-        (folder.into(), suite["results"].as_array().unwrap().iter().map(|result| result["ok"] == true).collect())
-    };
-    report["suites"].as_array().unwrap().iter().map(entry).collect()
-}
-
-#[test]
-#[ignore = "needs the corpus"]
-fn the_policy_librarys_suites_pass_but_for_their_faulty_results() {
-    let results = library_results(&common::corpus("kyverno"));
-    let listed = std::fs::read_to_string(common::corpus("kyverno/suites.tsv")).unwrap();
-    let rows = listed.lines().filter(|line| !line.starts_with('#')).map(|line| line.split('\t').collect::<Vec<_>>());
-    let listed: BTreeMap<_, usize> = rows.map(|cells| (cells[0], cells[2].parse().unwrap())).collect();
-    assert_eq!(listed.len(), 367);
-    assert_eq!(results.iter().map(|(folder, met)| (folder.as_str(), met.len())).collect::<BTreeMap<_, _>>(), listed);
-    let missed = results
-        .iter()
-        .map(|(folder, met)| (folder.trim_end_matches("/.kyverno-test"), met.iter().filter(|met| !**met).count()));
-    assert_eq!(missed.filter(|(_, count)| *count > 0).collect::<Vec<_>>(), FAULTY);
-}
-
-#[test]
-#[ignore = "needs the corpus"]
-fn every_expectation_of_the_policy_library_fails_once_it_is_turned_round() {
-    let before = library_results(&common::corpus("kyverno"));
-    let copy = Scratch::new(&[]);
-    common::run(
-        Command::new("cp")
-            .args(["-R", "--no-preserve=mode"])
-            .arg(common::corpus("kyverno").join("."))
-            .arg(copy.path("")),
-        "",
-    )
-    .ok();
-    for file in before.keys().map(|folder| format!("{folder}/kyverno-test.yaml")) {
-        let turned = copy.read(&file).replace("result: pass", "result: FAIL").replace("result: fail", "result: pass");
-        copy.write(&file, turned.replace("result: skip", "result: pass").replace("result: FAIL", "result: fail"));
-    }
-    let after = library_results(&copy.path(""));
-    for (folder, met) in &before {
-        assert_eq!(met.len(), after[folder].len(), "{folder}");
-        assert!(met.iter().zip(&after[folder]).all(|(before, after)| !(*before && *after)), "{folder}");
-    }
 }

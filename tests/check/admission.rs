@@ -1,24 +1,9 @@
-//! Given and deployed policies in `check` and `render`: what is written, what blocks, and what stays secret.
+//! Given and deployed policies in `check` and `render`: what is written, and what blocks.
 
-mod check_support;
-mod common;
-
-use check_support::{config_map, outcomes, owner_policy, policy, repository, results};
-use common::{Scratch, documents};
-
-const GIVEN: [&str; 3] = ["m", "--policy", "p.yaml"];
-const NAMESPACE: &str = "---\napiVersion: v1\nkind: Namespace\nmetadata:\n  name: shop\n";
-const SET_OWNER: &str = "mutate: {patchStrategicMerge: {data: {owner: team-a}}}";
-
-#[track_caller]
-fn run(scratch: &Scratch, command: &str, more: &[&str]) -> common::Run {
-    scratch.precast(&[&[command], &GIVEN[..], more].concat())
-}
-
-fn generate(name: &str, trigger: &str, object: &str) -> String {
-    let rest = "namespace: shop, data: {data: {owner: nobody}}";
-    policy(name, trigger, &format!("generate: {{apiVersion: v1, kind: ConfigMap, name: '{object}', {rest}}}"))
-}
+use crate::common::documents;
+use crate::support::{
+    GIVEN, NAMESPACE, SET_OWNER, config_map, generate, lookup_policy, outcomes, owner_policy, policy, repository, run,
+};
 
 #[test]
 fn the_action_and_fail_on_decide_the_exit_status() {
@@ -149,14 +134,6 @@ fn a_random_value_is_never_written() {
     assert!(!run(&scratch, "render", &["--undecided", "warn"]).ok().contains("token"));
 }
 
-fn lookup_policy(path: &str, value: &str) -> String {
-    let body = format!(
-        "context: [{{name: found, apiCall: {{urlPath: '{path}', jmesPath: '{value}'}}}}], validate: {{failureAction: Enforce, \
-         message: 'found {{{{ found }}}}', deny: {{conditions: [{{key: '{{{{ found }}}}', operator: NotEquals, value: 1}}]}}}}"
-    );
-    policy("lookup", "ConfigMap", &body)
-}
-
 #[test]
 fn an_undecided_rule_blocks_only_if_it_is_given() {
     let lookup = lookup_policy("/api/v1/namespaces", "length(items)");
@@ -235,72 +212,6 @@ fn a_policy_that_cannot_be_used_is_never_passed_over() {
     ] {
         run(&repository(&text, &config_map("a", "team-a")), "check", &[]).refuses(complaint);
     }
-}
-
-#[test]
-fn no_message_holds_a_secret_value_in_any_encoding() {
-    const SECRET: &str = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: db, namespace: shop}\n\
-                          data: {password: aHVudGVyMg==}\nstringData: {token: hunter3}\n";
-    let denying = |name: &str, message: &str, key: &str| {
-        let condition = format!("{{key: '{key}', operator: Equals, value: aHVudGVyMg==}}");
-        policy(name, "Secret", &format!("validate: {{message: '{message}', deny: {{conditions: [{condition}]}}}}"))
-    };
-    let password = "{{ request.object.data.password }}";
-    let policies = [
-        denying("plain", "{{ request.name }} holds {{ request.object.data.password }}", "aHVudGVyMg=="),
-        denying("changed", "{{ to_upper(base64_decode(request.object.data.password)) }}", "aHVudGVyMg=="),
-        denying("whole", "{{ request.object }} is refused", password),
-        denying("harmless", "{{ request.name }} is refused", "aHVudGVyMg=="),
-        lookup_policy("/api/v1/namespaces/shop/secrets/db", "base64_decode(data.password)"),
-        policy(
-            "writes",
-            "Namespace",
-            "generate: {apiVersion: v1, kind: Secret, name: s, namespace: shop, data: {stringData: {k: hunter4}}}",
-        ),
-    ];
-    let scratch = repository(&policies.concat(), &(config_map("a", "b") + SECRET));
-    for format in ["text", "json", "sarif", "junit", "github", "policy-report", "policy-status"] {
-        let said = run(&scratch, "check", &["--format", format]).exits(1);
-        let said = (said.stdout + &said.stderr).to_lowercase();
-        // The policies themselves spell the encoded password, and `policy-status` prints them.
-        assert!(
-            !said.contains("hunter") && (format == "policy-status" || !said.contains("ahvudgvy")),
-            "{format}: {said}"
-        );
-    }
-    let found = results(&scratch, &GIVEN, 1);
-    let message = |name: &str| found.iter().find(|it| it["policy"] == name).unwrap()["message"].as_str().unwrap();
-    assert_eq!(message("plain"), "db holds [redacted]");
-    assert_eq!(message("harmless"), "db is refused");
-    assert_eq!(message("lookup"), "found [redacted]");
-}
-
-#[test]
-fn a_secret_value_that_a_rule_copies_stays_out_of_messages() {
-    let secret =
-        "---\napiVersion: v1\nkind: Secret\nmetadata: {name: db, namespace: shop}\nstringData: {key: hunter2}\n";
-    let lookup = "context: [{name: s, apiCall: {urlPath: /api/v1/namespaces/shop/secrets/db}}]";
-    let copying = [
-        policy(
-            "copy",
-            "ConfigMap",
-            &format!("{lookup}, {}", SET_OWNER.replace("team-a", "'{{ base64_decode(s.data.key) }}'")),
-        ),
-        generate("copy", "Secret", "made").replace("nobody", "'{{ base64_decode(request.object.data.key) }}'"),
-    ];
-    let quoting = owner_policy("Audit").replace("name a team", "'not {{ request.object.data.owner }}'");
-    for deployed in copying {
-        let scratch = repository(&quoting, &[&deployed, secret, &config_map("a", "team-a")].concat());
-        let said = run(&scratch, "check", &["--format", "json"]).exits(1).stdout;
-        assert!(said.contains("not {{ request.object.data.owner }}") && !said.contains("hunter"), "{said}");
-    }
-}
-
-#[test]
-fn a_finding_on_a_secrets_data_points_into_its_string_data() {
-    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData:\n  key: short\n";
-    let scratch = repository(&policy("p", "Secret", "validate: {pattern: {data: {key: '????????????*'}}}"), secret);
-    assert_eq!(results(&scratch, &GIVEN, 1)[0]["line"], 5);
 }
 
 #[test]

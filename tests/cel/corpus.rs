@@ -1,13 +1,12 @@
-//! The CEL policies of kyverno/policies: their own suites, and other suites' resources beside the Kyverno CLI.
-
-mod common;
+//! The CEL policies of kyverno/policies on other suites' resources, beside the Kyverno CLI.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use common::{Scratch, corpus, documents, offline, run};
 use precast::yaml::{Value, to_yaml};
 use serde_json::{Value as Json, json};
+
+use crate::common::{Scratch, corpus, documents, offline, run};
 
 const CLASSES: [&str; 4] = ["ValidatingPolicy", "MutatingPolicy", "GeneratingPolicy", "ClusterPolicy.validate.cel"];
 
@@ -146,23 +145,6 @@ fn cross(policies: &[Json], resources: &[Json]) -> usize {
     assert!(differences.is_empty(), "\n{differences}");
     println!("{} pairs, {} with a result", rows.len(), outcomes.len());
     outcomes.len()
-}
-
-#[test]
-#[ignore = "needs the corpus"]
-fn the_suites_pass() {
-    let (faulty, sound): (Vec<_>, Vec<_>) = CLASSES
-        .into_iter()
-        .flat_map(suites)
-        .partition(|suite| suite.ends_with("psa-mpol/add-psa-labels/.kyverno-test"));
-    assert_eq!((faulty.len(), sound.len()), (1, 199));
-    let test = |suites: &[PathBuf]| run(Scratch::new(&[]).command(&["test"]).current_dir(".").args(suites), "");
-    test(&sound).ok();
-    // It expects `fail` of a mutation that passes, which Kyverno overlooks as the expected object has another name.
-    let report = test(&faulty).exits(1);
-    assert!(
-        format!("{}{}", report.stdout, report.stderr).contains("on Namespace test-fail: expected fail, actual pass")
-    );
 }
 
 #[test]

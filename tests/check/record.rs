@@ -1,10 +1,7 @@
 //! The violation record, and the baseline that is read from it.
 
-mod check_support;
-mod common;
-
-use check_support::{config_map, owner_policy, policy, results};
-use common::{Scratch, documents};
+use crate::common::{Scratch, documents};
+use crate::support::{config_map, owner_policy, policy, results};
 
 /// `m/one/a.yaml` and `m/two/b.yaml` each hold a violation.
 fn two_violations() -> Scratch {

@@ -1,11 +1,9 @@
 //! The formats of `precast check`.
 
-mod check_support;
-mod common;
-
-use check_support::{config_map, owner_policy, policy, repository};
-use common::{Scratch, documents};
 use serde_json::{Value, json};
+
+use crate::common::{Scratch, documents};
+use crate::support::{config_map, owner_policy, policy, repository};
 
 const FORMATS: [&str; 7] = ["text", "json", "sarif", "junit", "github", "policy-report", "policy-status"];
 
@@ -120,7 +118,9 @@ fn every_format_is_the_same_on_any_number_of_threads() {
     for format in FORMATS {
         let [one, many] = [("1", "0"), ("8", "99999")].map(|(threads, time)| {
             let mut command = scratch.command(&["check", "m", "--policy", "p.yaml", "--format", format]);
-            common::run(command.env("RAYON_NUM_THREADS", threads).env("SOURCE_DATE_EPOCH", time), "").exits(1).stdout
+            crate::common::run(command.env("RAYON_NUM_THREADS", threads).env("SOURCE_DATE_EPOCH", time), "")
+                .exits(1)
+                .stdout
         });
         assert!(one == many, "{format}");
     }
