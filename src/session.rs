@@ -99,17 +99,20 @@ impl Session {
     }
 
     pub fn read_certificates(&mut self, set: &ResourceSet) {
-        let settings = &mut self.settings.plan.ca;
-        for candidates in ca::files_wanted(settings, set) {
-            for file in candidates {
-                if settings.files.contains_key(&file) {
-                    break;
-                }
-                let confined = self.repository.confine(Path::new(""), &file);
-                if confined.as_ref().map_or(true, |path| path.is_file()) {
-                    settings.files.insert(file, confined.and_then(|path| read_file(&path)));
-                    break;
-                }
+        read_certificates(&mut self.settings.plan.ca, &self.repository, set);
+    }
+
+    /// What given policies write may ask for a CA file that nothing else did. The pipeline then runs again with it.
+    fn run_pipeline(&self, context: &Context, set: ResourceSet) -> Outcome {
+        if !self.settings.plan.policies.writes() {
+            return pipeline::run(&self.settings.plan, context, set);
+        }
+        let mut plan = self.settings.plan.clone();
+        loop {
+            let (outcome, known) = (pipeline::run(&plan, context, set.clone()), plan.ca.files.len());
+            read_certificates(&mut plan.ca, &self.repository, &outcome.set);
+            if plan.ca.files.len() == known {
+                return outcome;
             }
         }
     }
@@ -123,7 +126,7 @@ impl Session {
 
     /// Runs the pipeline for one of several targets. The session keeps its own diagnostics.
     pub fn render_for(&self, context: &Context, set: ResourceSet) -> Outcome {
-        let mut outcome = pipeline::run(&self.settings.plan, context, set);
+        let mut outcome = self.run_pipeline(context, set);
         let is_output =
             |resource: &Resource| resource.removed_by().is_none() && (context.in_place || !resource.is_omitted());
         if self.expects_objects
@@ -141,5 +144,20 @@ impl Session {
             );
         }
         outcome
+    }
+}
+
+fn read_certificates(settings: &mut ca::Settings, repository: &Repository, set: &ResourceSet) {
+    for candidates in ca::files_wanted(settings, set) {
+        for file in candidates {
+            if settings.files.contains_key(&file) {
+                break;
+            }
+            let confined = repository.confine(Path::new(""), &file);
+            if confined.as_ref().map_or(true, |path| path.is_file()) {
+                settings.files.insert(file, confined.and_then(|path| read_file(&path)));
+                break;
+            }
+        }
     }
 }

@@ -1,6 +1,8 @@
 //! Given and deployed policies in `check` and `render`: what is written, and what blocks.
 
-use crate::common::documents;
+use precast::yaml::Value;
+
+use crate::common::{Scratch, checkout, config, documents};
 use crate::support::{
     GIVEN, NAMESPACE, SET_OWNER, config_map, generate, lookup_policy, outcomes, owner_policy, policy, repository, run,
 };
@@ -236,4 +238,46 @@ fn admit_judges_the_real_request_and_nothing_else() {
     let refused = review("c");
     assert_eq!(refused["response"]["allowed"].as_bool(), Some(false));
     assert!(refused["response"]["status"]["message"].text().contains("ci may not UPDATE"), "{refused}");
+}
+
+/// Renders with `config`, and asserts that the output comes back from a second render as it is.
+#[track_caller]
+fn settled(scratch: &Scratch, spec: &str) -> Vec<Value> {
+    scratch.write("ca/shop/hook.crt", std::fs::read(checkout("examples/platform/ca/metrics.pem")).unwrap());
+    scratch.write("precast.yaml", config(&format!("inputs: [m]\npolicies: [p.yaml]\n{spec}")));
+    let first = scratch.precast(&["render"]).ok();
+    scratch.write("m/a.yaml", &first);
+    assert_eq!(scratch.precast(&["render"]).ok(), first);
+    documents(&first)
+}
+
+#[test]
+fn what_a_policy_generates_or_annotates_gets_its_ca() {
+    let asking = "metadata: {annotations: {cert-manager.io/inject-ca-from: shop/hook}}";
+    let hooks = "webhooks: [{name: a.example.com, clientConfig: {service: {name: a, namespace: shop}}}]";
+    let (group, kind) = ("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");
+    let make = format!("generate: {{apiVersion: {group}, kind: {kind}, name: made, data: {{{asking}, {hooks}}}}}");
+    let policies = policy("make", "Namespace", &make)
+        + &policy("ask", kind, &format!("mutate: {{patchStrategicMerge: {{{asking}}}}}"));
+    let own = format!("---\napiVersion: {group}\nkind: {kind}\nmetadata: {{name: own}}\n{hooks}\n");
+    let output = settled(&repository(&policies, &format!("{NAMESPACE}{own}")), "ca: {dir: ca}");
+    let bundles = output.iter().filter(|it| it["webhooks"][0]["clientConfig"]["caBundle"].text().starts_with("LS0t"));
+    assert_eq!(bundles.count(), 2);
+}
+
+#[test]
+fn a_generated_service_account_gets_its_pod_security_binding() {
+    let make = "generate: {apiVersion: v1, kind: ServiceAccount, name: made, namespace: shop, data: {}}";
+    let scratch = repository(&policy("make", "Namespace", make), NAMESPACE);
+    let output = settled(&scratch, "podSecurity: {defaultTemplate: restricted}\nlabels: [{set: {env: prod}}]");
+    let binding = output.iter().find(|it| it["subjects"][0]["name"].text() == "made").unwrap();
+    assert_eq!(binding["metadata"]["labels"]["env"].text(), "prod");
+}
+
+#[test]
+fn a_mutation_that_a_label_rule_would_answer_is_reported() {
+    let mark = policy("mark", "Namespace", "mutate: {patchStrategicMerge: {metadata: {labels: {tier: web}}}}");
+    let scratch = repository(&mark, NAMESPACE);
+    scratch.write("rules.yaml", config("labels: [{set: {env: prod}, match: {selector: tier=web}}]"));
+    run(&scratch, "render", &["--config", "rules.yaml"]).says("warning[unstable-rule]").ok();
 }

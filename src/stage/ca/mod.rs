@@ -8,7 +8,7 @@ mod targets;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -19,7 +19,7 @@ use self::bundle::Bundle;
 use self::sources::{Found, Request, Unresolved};
 use super::Context;
 use crate::diagnostic::{Diagnostic, counted};
-use crate::resource::{Cause, Resource, ResourceSet, Scope};
+use crate::resource::{Cause, Id, Resource, ResourceSet, Scope};
 use crate::source::Source;
 use crate::yaml::{Map, Path, Value, path};
 
@@ -53,12 +53,22 @@ pub(crate) enum Missing {
     Keep,
 }
 
-pub(crate) fn run(settings: &Settings, context: &Context, set: &mut ResourceSet, diagnostics: &mut Vec<Diagnostic>) {
+/// Answers those objects that ask for a CA and are `due`, and says which they were.
+pub(crate) fn run(
+    settings: &Settings,
+    context: &Context,
+    set: &mut ResourceSet,
+    due: impl Fn(Id) -> bool,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> HashSet<Id> {
+    let mut requests = sources::requests(settings, set);
+    requests.retain(|(id, _)| due(*id));
+    let answered = requests.iter().map(|(id, _)| *id).collect();
     let mut bundles: HashMap<String, Option<Bundle>> = HashMap::default();
     let mut left = Vec::new();
     let mut edits = Vec::new();
     let servers = serving::Servers::new(set);
-    for (id, request) in sources::requests(settings, set) {
+    for (id, request) in requests {
         let target = &set[id];
         let found = match sources::resolve(&request, settings, set) {
             Ok(found) => found,
@@ -90,6 +100,7 @@ pub(crate) fn run(settings: &Settings, context: &Context, set: &mut ResourceSet,
         let help = "to inject here, put each CA in a folder as NAMESPACE/NAME.crt and pass `--ca-dir`";
         diagnostics.push(Diagnostic::note("ca-left-to-cluster", message).at(first.location()).help(help));
     }
+    answered
 }
 
 fn report(unresolved: Unresolved, request: &Request, target: &Resource, context: &Context) -> Diagnostic {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::gate::Gate;
 use super::offspring::{Offspring, was_generated};
-use super::{Answers, Prepare, Run};
+use super::{Answers, Earlier, Run};
 use crate::diagnostic::Diagnostic;
 use crate::policy::{About, Delivery, Effect, Phase, Request, Route, Rule, Verdict, patched};
 use crate::resource::defaults::carry;
@@ -17,11 +17,6 @@ use crate::yaml::Value;
 
 fn is_given(about: &About) -> bool {
     about.delivery == Delivery::Given
-}
-
-fn has_generate_rule(policy: &Resource) -> bool {
-    let rules = policy.value()["spec"]["rules"].items();
-    policy.kind().ends_with("GeneratingPolicy") || rules.iter().any(|rule| rule.get("generate").is_some())
 }
 
 /// One rule's change to one object, between two of the defaulted views that policies see.
@@ -43,17 +38,17 @@ pub(super) fn write(
     run: &Run<'_>,
     set: &mut ResourceSet,
     offspring: &mut Offspring,
-    prepare: Prepare<'_>,
+    stages: &mut dyn Earlier,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> HashMap<Id, Vec<Verdict>> {
     let mut verdicts = HashMap::<Id, Vec<Verdict>>::default();
-    if run.settings.given.is_empty() {
+    if !run.settings.writes() {
         return verdicts;
     }
     let mut keep =
         |answers: Answers| answers.into_iter().for_each(|(id, more)| verdicts.entry(id).or_default().extend(more));
     let mut changed = Vec::new();
-    let generates = run.has_background() && run.settings.given.iter().any(has_generate_rule);
+    let generates = run.has_background() && run.settings.generates();
     let (earlier, mut fresh): (Vec<_>, Vec<_>) =
         run.subjects(set).into_iter().partition(|&id| generates && was_generated(&set[id]));
     while !fresh.is_empty() {
@@ -73,8 +68,9 @@ pub(super) fn write(
             |_, route: &Route, request: &mut Request<'_>| offspring.generate(&run.engine, route, &is_given, request);
         let generated = each(run, Phase::Generate, set, &fresh, generate);
         fresh = offspring.adopt(set, &generated, diagnostics);
-        fresh.iter().for_each(|&id| diagnostics.extend(prepare(set.get_mut(id))));
+        fresh = stages.prepare(set, fresh, diagnostics);
         fresh.retain(|&id| set[id].removed_by().is_none());
+        changed.extend(&fresh);
         keep(generated);
     }
     let unwanted = Cause::new("no policy generates it any more", None);
@@ -90,6 +86,7 @@ pub(super) fn write(
     }
     changed.sort_unstable();
     changed.dedup();
+    stages.settle(set, &changed, diagnostics);
     let again = mutated(run, set, &changed).1;
     diagnostics.extend(restless(run, set, again.into_iter().map(|(change, _)| change)));
     verdicts

@@ -39,8 +39,31 @@ pub(crate) struct Settings {
     pub paths: Vec<PathBuf>,
 }
 
-/// Does to a generated object what earlier stages did to the input, so that a second run changes nothing.
-pub(crate) type Prepare<'a> = &'a dyn Fn(&mut Resource) -> Vec<Diagnostic>;
+impl Settings {
+    fn has_given(&self, kind: &str, rule: &str) -> bool {
+        let has_rule =
+            |policy: &Resource| policy.value()["spec"]["rules"].items().iter().any(|it| it.get(rule).is_some());
+        self.given.iter().any(|policy| policy.kind().contains(kind) || has_rule(policy))
+    }
+
+    fn generates(&self) -> bool {
+        self.has_given("Generating", "generate")
+    }
+
+    /// Whether a given policy can change or add an object.
+    pub fn writes(&self) -> bool {
+        self.generates() || self.has_given("Mutating", "mutate")
+    }
+}
+
+/// The stages before this one. They see what given policies write too, so that a second run changes nothing.
+pub(crate) trait Earlier {
+    /// Treats generated objects as input. Gives them back, with the objects that derive from them.
+    fn prepare(&mut self, set: &mut ResourceSet, generated: Vec<Id>, diagnostics: &mut Vec<Diagnostic>) -> Vec<Id>;
+
+    /// Answers what the objects ask for now that policies have `written` them.
+    fn settle(&mut self, set: &mut ResourceSet, written: &[Id], diagnostics: &mut Vec<Diagnostic>);
+}
 
 /// The verdicts for some objects, in their order.
 type Answers = Vec<(Id, Vec<Verdict>)>;
@@ -56,7 +79,7 @@ pub(crate) fn run(
     settings: &Settings,
     context: &Context,
     setup: &pod::Setup,
-    prepare: Prepare<'_>,
+    earlier: &mut dyn Earlier,
     set: &mut ResourceSet,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Findings {
@@ -69,7 +92,7 @@ pub(crate) fn run(
     }
     let run = Run { settings, context, engine };
     let mut offspring = Offspring::new(set);
-    let mut written = given::write(&run, set, &mut offspring, prepare, diagnostics);
+    let mut written = given::write(&run, set, &mut offspring, earlier, diagnostics);
 
     let mut simulated = Cow::Borrowed(&*set);
     let mut fresh = run.subjects(set);

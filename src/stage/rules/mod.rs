@@ -65,6 +65,11 @@ pub(crate) fn run_on(settings: &Settings, stamp: Option<&Stamp>, resource: &mut 
     failed.into_iter().collect()
 }
 
+/// Says so if the rules would change an object again, now that a later stage has changed it.
+pub(crate) fn unstable(settings: &Settings, context: &Context, resource: &Resource) -> Option<Diagnostic> {
+    drift(&settings.rules, resource, context).map(|(_, found)| found)
+}
+
 /// Returns whether any rule changed the object.
 fn apply(rules: &[Rule], resource: &mut Resource) -> Result<bool, Diagnostic> {
     let changes_before = resource.changes().len();
