@@ -7,7 +7,7 @@ mod carry;
 mod pods;
 mod shape;
 
-pub(crate) use carry::carry;
+pub(crate) use carry::{carry, spell_out};
 pub(crate) use pods::mounts_token;
 
 use super::{ResourceSet, split_api_version};

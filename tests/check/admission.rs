@@ -66,6 +66,17 @@ fn api_defaults_and_the_assumed_namespace_are_seen_but_never_written() {
 }
 
 #[test]
+fn a_field_that_a_rule_sets_to_its_default_is_written() {
+    let pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec:\n  containers:\n  - name: a\n    image: app\n";
+    let rendered = |field: &str| {
+        let body = format!("mutate: {{patchStrategicMerge: {{spec: {{containers: [{{name: a, {field}}}]}}}}}}");
+        run(&repository(&policy("p", "Pod", &body), pod), "render", &[]).ok()
+    };
+    assert_eq!(rendered("imagePullPolicy: Always"), format!("{pod}    imagePullPolicy: Always\n"));
+    assert_eq!(rendered("+(imagePullPolicy): Never"), pod, "a cluster has filled the field in by then");
+}
+
+#[test]
 fn generated_objects_are_labelled_mutated_and_stable() {
     let policies =
         generate("make", "Namespace", "made") + &policy("fill", "ConfigMap", SET_OWNER) + &owner_policy("Enforce");

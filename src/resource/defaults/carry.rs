@@ -17,6 +17,30 @@ pub(crate) fn carry(original: &Value, view: &Value, mutated: &Value) -> Value {
     carried
 }
 
+/// `manifest` with each field that it lacks, that a rule has `stated`, and that the final `view` agrees with.
+///
+/// A rule that sets a field to its default changes nothing in the view, and yet means the field to be there.
+pub(crate) fn spell_out(manifest: &Value, stated: &Value, view: &Value) -> Value {
+    match (manifest, stated) {
+        _ if manifest == stated => manifest.clone(),
+        (Value::List(items), Value::List(_)) => {
+            items.iter().enumerate().map(|(at, item)| spell_out(item, &stated[at], &view[at])).collect()
+        }
+        (Value::Map(_) | Value::Null, Value::Map(fields)) => {
+            let mut spelt = manifest.as_map().cloned().unwrap_or_default();
+            for (key, field) in fields.iter() {
+                let value = spell_out(&manifest[key.as_str()], field, &view[key.as_str()]);
+                if !value.is_null() {
+                    spelt.insert(key, value);
+                }
+            }
+            if spelt.is_empty() { manifest.clone() } else { spelt.into() }
+        }
+        (Value::Null, _) if stated == view => stated.clone(),
+        _ => manifest.clone(),
+    }
+}
+
 fn merge(original: &Value, view: &Value, mutated: &Value) -> Value {
     match (view, mutated) {
         _ if view == mutated => original.clone(),

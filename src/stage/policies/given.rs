@@ -11,7 +11,7 @@ use super::offspring::{Offspring, was_generated};
 use super::{Answers, Earlier, Run};
 use crate::diagnostic::Diagnostic;
 use crate::policy::{About, Delivery, Effect, Phase, Request, Route, Rule, Verdict, patched};
-use crate::resource::defaults::carry;
+use crate::resource::defaults::{carry, spell_out};
 use crate::resource::{Cause, Id, Identity, Resource, ResourceSet};
 use crate::yaml::Value;
 
@@ -19,15 +19,22 @@ fn is_given(about: &About) -> bool {
     about.delivery == Delivery::Given
 }
 
-/// One rule's change to one object, between two of the defaulted views that policies see.
+/// One rule's change to one object.
 #[derive(Clone)]
 struct Edit {
     /// The object of the request, which is `id` but for a target.
     trigger: Id,
     id: Id,
     rule: Arc<Rule>,
-    before: Value,
-    after: Value,
+    change: Change,
+}
+
+#[derive(Clone)]
+enum Change {
+    /// From one of the defaulted views that policies see to the next.
+    Between { before: Value, after: Value },
+    /// What the rule makes of the manifest with no defaults, and the view once all rules are through.
+    Stated { stated: Value, view: Value },
 }
 
 /// An object, and the first rule that changed it.
@@ -143,6 +150,7 @@ fn each<T: Send>(
 fn propose(run: &Run<'_>, phase: Phase, set: &ResourceSet, subjects: &[Id]) -> (Answers, Vec<Edit>) {
     let evaluate = |trigger, route: &Route, request: &mut Request<'_>| {
         let mut view = request.object.clone();
+        let has_defaults = view != *set[trigger].value() && request.captured.is_null();
         let mut verdicts = Vec::new();
         run.engine.run(phase, route, &is_given, request, &mut verdicts);
         let edit = |verdict: &Verdict| {
@@ -154,9 +162,13 @@ fn propose(run: &Run<'_>, phase: Phase, set: &ResourceSet, subjects: &[Id]) -> (
                 }
                 _ => return None,
             };
-            Some(Edit { trigger, id, rule: Arc::clone(&verdict.rule), before, after: after.clone() })
+            let change = Change::Between { before, after: after.clone() };
+            Some(Edit { trigger, id, rule: Arc::clone(&verdict.rule), change })
         };
-        let edits: Vec<_> = verdicts.iter().filter_map(edit).collect();
+        let mut edits: Vec<_> = verdicts.iter().filter_map(edit).collect();
+        if phase == Phase::Mutate && !verdicts.is_empty() && has_defaults {
+            edits.extend(stated(run, route, request, trigger, &set[trigger]));
+        }
         verdicts.iter_mut().for_each(Verdict::drop_effect);
         (verdicts, edits)
     };
@@ -166,6 +178,17 @@ fn propose(run: &Run<'_>, phase: Phase, set: &ResourceSet, subjects: &[Id]) -> (
         (id, verdicts)
     };
     (each(run, phase, set, subjects, evaluate).into_iter().map(split).collect(), edits)
+}
+
+/// Runs the mutate rules again with no defaults, to learn which fields they set to the value that is the default.
+fn stated(run: &Run<'_>, route: &Route, mutated: &Request<'_>, id: Id, manifest: &Resource) -> Vec<Edit> {
+    let mut verdicts = Vec::new();
+    run.engine.run(Phase::Mutate, route, &is_given, &mut mutated.with_object(manifest.value().clone()), &mut verdicts);
+    let edit = |verdict: &Verdict| {
+        let change = Change::Stated { stated: patched(verdict)?.clone(), view: mutated.object.clone() };
+        Some(Edit { trigger: id, id, rule: Arc::clone(&verdict.rule), change })
+    };
+    verdicts.iter().filter_map(edit).collect()
 }
 
 /// The manifest of an object as the cluster has it, where a namespace that was not named is `default`.
@@ -186,7 +209,10 @@ fn edited(set: &ResourceSet, mut edits: Vec<Edit>) -> Vec<(Changed, Resource)> {
         let original = &set[edits[0].id];
         let (mut resource, mut first) = (original.clone(), None);
         for edit in edits {
-            let value = carry(resource.value(), &edit.before, &edit.after);
+            let value = match &edit.change {
+                Change::Between { before, after } => carry(resource.value(), before, after),
+                Change::Stated { stated, view } => spell_out(resource.value(), stated, view),
+            };
             if value != *resource.value() {
                 resource.replace(&edit.rule.cause(), value);
                 first.get_or_insert(&edit.rule);
