@@ -15,6 +15,8 @@ pub(super) struct Field {
     patch_key: &'static str,
     /// For server-side apply: a list's keys, `set`, or `atomic` for a map.
     apply: &'static str,
+    /// Whether nothing is known of the fields below either.
+    is_opaque: bool,
 }
 
 static FIELDS: LazyLock<HashMap<&str, HashMap<&str, Field>>> = LazyLock::new(|| {
@@ -22,7 +24,7 @@ static FIELDS: LazyLock<HashMap<&str, HashMap<&str, Field>>> = LazyLock::new(|| 
     for row in include_str!("schema.tsv").lines() {
         let mut cells = row.split('\t');
         let [owner, name, type_name, strategy, patch_key, apply] = std::array::from_fn(|_| cells.next().unwrap_or(""));
-        types.entry(owner).or_default().insert(name, Field { type_name, strategy, patch_key, apply });
+        types.entry(owner).or_default().insert(name, Field { type_name, strategy, patch_key, apply, is_opaque: false });
     }
     types
 });
@@ -33,7 +35,15 @@ impl Field {
         Self { type_name: "kinds", ..Self::default() }.child(&format!("{group}/{}", object["kind"].text()))
     }
 
+    /// kustomize knows nothing of a custom kind, not even its metadata.
+    pub fn root_in_kustomize(object: &Value) -> Self {
+        Some(Self::root(object)).filter(|root| root.is_known()).unwrap_or(Self { is_opaque: true, ..Self::default() })
+    }
+
     pub fn child(self, name: &str) -> Self {
+        if self.is_opaque {
+            return self;
+        }
         let known = FIELDS.get(self.type_name).and_then(|fields| fields.get(name)).copied();
         let type_name = if name == "metadata" { "meta.v1.ObjectMeta" } else { "" };
         known.unwrap_or(Self { type_name, ..Self::default() })

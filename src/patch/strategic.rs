@@ -26,7 +26,7 @@ pub(crate) fn strategic_merge(object: &Value, patch: &Value) -> Result<Value, St
 
 /// The strategic merge of kustomize and Kyverno, which moves the items that a patch names to the front.
 pub(crate) fn kustomize_merge(object: &Value, patch: &Value) -> Result<Value, String> {
-    Ok(merge_value(object, patch, Field::root(object), Order::PatchedFirst)?.unwrap_or_default())
+    Ok(merge_value(object, patch, Field::root_in_kustomize(object), Order::PatchedFirst)?.unwrap_or_default())
 }
 
 #[derive(Clone, Copy, PartialEq)]

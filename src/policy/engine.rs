@@ -17,6 +17,8 @@ struct Compiled {
     policy: Box<dyn Policy>,
     /// Blank for the prediction of pod admission, whose verdicts each name their own policy.
     about: Arc<About>,
+    /// Whether it sees only its own namespace. Kyverno's CLI lets the namespaced CEL kinds see all.
+    is_confined: bool,
     /// Whether it runs in Kyverno's webhook, which never sees some objects.
     is_filtered: bool,
     messages: Messages,
@@ -66,6 +68,7 @@ impl Engine {
         policies.extend(pod::policies(setup, library, cluster, diagnostics).into_iter().map(|policy| Compiled {
             policy,
             about: Arc::default(),
+            is_confined: false,
             is_filtered: false,
             messages: Messages::default(),
         }));
@@ -105,7 +108,7 @@ impl Engine {
         let mut is_filtered_out = None;
         for compiled in self.chosen(phase, route, choice) {
             let about = &compiled.about;
-            if !about.namespace.is_empty() && about.namespace != request.namespace && !request.kind.is_payload()
+            if compiled.is_confined && about.namespace != request.namespace
                 || compiled.is_filtered && *is_filtered_out.get_or_insert_with(|| self.filters.hide(request))
             {
                 continue;
@@ -143,10 +146,12 @@ fn compile(definition: &Definition<'_>, library: &Library<'_>, diagnostics: &mut
         Role::Attachment | Role::Pod => None,
     };
     let is_kyverno = definition.resource.identity().group.ends_with("kyverno.io");
+    let about = &definition.about;
     Some(Compiled {
         policy: policy?,
-        about: Arc::clone(&definition.about),
-        is_filtered: is_kyverno && definition.about.delivery == Delivery::Deployed,
+        about: Arc::clone(about),
+        is_confined: !about.namespace.is_empty() && (about.is_rule_based() || library.view == View::Cluster),
+        is_filtered: is_kyverno && about.delivery == Delivery::Deployed,
         messages: Messages::of(definition.value()),
     })
 }

@@ -1,9 +1,9 @@
-//! `precast test` on the suites of Kyverno's policy library.
+//! Kyverno's policy library: its suites in `precast test`, and its pod security policies on a fleet.
 
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::common::{self, Scratch};
 
@@ -64,5 +64,27 @@ fn every_expectation_of_the_policy_library_fails_once_it_is_turned_round() {
     for (folder, met) in &before {
         assert_eq!(met.len(), after[folder].len(), "{folder}");
         assert!(met.iter().zip(&after[folder]).all(|(before, after)| !(*before && *after)), "{folder}");
+    }
+}
+
+/// The counts are those of `kyverno apply` 1.17.1.
+#[test]
+#[ignore = "needs the corpus"]
+fn the_pod_security_policies_give_kyvernos_counts_on_the_fleet() {
+    for (folder, apps, counts) in [("pod-security", "2000", [26_990, 1010]), ("pod-security-vpol", "200", [2294, 106])]
+    {
+        let scratch = Scratch::new(&[]);
+        let mut make = Command::new(common::checkout("tools/make-fleet"));
+        common::run(make.arg(scratch.path("fleet")).args(["--apps", apps]), "").ok();
+        let mut check = scratch.command(&["check", "fleet/stream.yaml", "--format", "json"]);
+        for level in ["baseline", "restricted"] {
+            check.arg("--policy").arg(common::corpus("kyverno").join(folder).join(level));
+        }
+        let report: Value = serde_json::from_str(&common::run(&mut check, "").exits(1).stdout).unwrap();
+        let [pass, fail] = counts;
+        assert_eq!(
+            report["summary"],
+            json!({"pass": pass, "fail": fail, "warn": 0, "skip": 0, "error": 0, "undecided": 0})
+        );
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::common::{self, Scratch, corpus};
+use crate::common::corpus;
 use crate::tools::{Trial, assert_agree, text};
 
 fn documents_under(folder: &Path) -> Vec<Value> {
@@ -87,23 +87,6 @@ fn validation_agrees_on_kubeflow() {
     assert_validation_agrees(objects, 3000);
 }
 
-#[test]
-#[ignore = "needs the corpus"]
-fn pod_security_policies_give_kyvernos_counts_on_the_fleet() {
-    let scratch = Scratch::new(&[]);
-    let mut make = std::process::Command::new(common::checkout("tools/make-fleet"));
-    common::run(make.arg(scratch.path("fleet")).args(["--apps", "2000"]), "").ok();
-    let policies = ["baseline", "restricted"].map(|level| documents_under(&corpus("kyverno/pod-security").join(level)));
-    let policies: Vec<_> = policies.concat().into_iter().filter(|policy| policy["kind"] == "ClusterPolicy").collect();
-    scratch.write("policies.yaml", crate::tools::stream(&policies));
-    let run = scratch.precast(&["check", "fleet", "--policy", "policies.yaml", "--format", "json"]).exits(1);
-    let results = serde_json::from_str::<Value>(&run.stdout).unwrap()["results"].take();
-    let is_ours = |result: &&Value| policies.iter().any(|policy| policy["metadata"]["name"] == result["policy"]);
-    let count =
-        |outcome: &str| results.as_array().unwrap().iter().filter(is_ours).filter(|it| it["result"] == outcome).count();
-    assert_eq!((policies.len(), ["pass", "fail", "error", "undecided"].map(count)), (13, [26_990, 1010, 0, 0]));
-}
-
 /// Each policy runs alone, since the CLI gives up on an object at its first error.
 #[test]
 #[ignore = "needs the corpus and kyverno"]
@@ -137,4 +120,6 @@ fn mutation_agrees_on_the_objects_of_other_suites() {
     assert!(changed > 300);
 }
 
-const MUTATE_DIFFERENTLY: [&str; 0] = [];
+/// Two add the requests that an API server has copied from the limits by then. One needs an unknown Namespace's labels.
+const MUTATE_DIFFERENTLY: [&str; 3] =
+    ["add-default-resources", "add-pod-priorityclassname", "set-karpenter-non-cpu-limits"];

@@ -6,4 +6,5 @@ mod corpus;
 mod generated;
 mod offline;
 mod recorded;
+mod suites;
 mod tools;

@@ -1,5 +1,8 @@
 //! The tree that is evaluated, made from the jmespath crate's syntax tree.
 
+use std::borrow::Cow;
+
+use jmespath::ErrorReason;
 use jmespath::ast::{Ast, Comparator};
 
 use super::functions::{self, Function};
@@ -55,7 +58,14 @@ pub(super) fn parse(source: &str) -> Result<Node, String> {
     if count_operators(source) > MOST_OPERATORS {
         return Err(format!("the expression has more than {MOST_OPERATORS} operators"));
     }
-    let tree = jmespath::parse(source).map_err(|error| {
+    let mut source = Cow::Borrowed(source);
+    let mut parsed = jmespath::parse(&source);
+    for _ in 0..MOST_OPERATORS {
+        let Some(mended) = parsed.as_ref().err().and_then(|error| with_commas_mended(&source, error)) else { break };
+        parsed = jmespath::parse(&mended);
+        source = mended.into();
+    }
+    let tree = parsed.map_err(|error| {
         let reason = error.reason.to_string();
         // What follows the reason quotes the source, which may hold a spliced value.
         let reason = reason.trim_start_matches("Parse error: ").split(" -- ").next().unwrap_or_default();
@@ -64,7 +74,18 @@ pub(super) fn parse(source: &str) -> Result<Node, String> {
         let reason = reason.replace("nud token", "token").replace("led token", "token");
         format!("syntax error at character {}: {reason}", error.offset + 1)
     })?;
-    lower(&tree, source)
+    lower(&tree, &source)
+}
+
+/// Go's parser needs no comma between the entries of `{a: b c: d}`, and takes one after a call's last argument.
+fn with_commas_mended(source: &str, error: &jmespath::JmespathError) -> Option<String> {
+    let ErrorReason::Parse(reason) = &error.reason else { return None };
+    let (before, after) = source.split_at_checked(error.offset)?;
+    match reason.split_once(" -- found ")? {
+        ("Expected '}' or ','", found) if found.contains("Identifier") => Some(format!("{before},{after}")),
+        ("invalid token after ','", "Rparen") => Some([before.trim_end().strip_suffix(',')?, after].concat()),
+        _ => None,
+    }
 }
 
 fn count_operators(source: &str) -> usize {

@@ -22,8 +22,6 @@ pub(super) struct AdmissionPolicy {
     work: Work,
     ignores_errors: bool,
     bindings: Vec<Binding>,
-    /// Kyverno's CLI leaves the matching of a bound policy to its bindings, so suites leave `operations` out.
-    ignores_operations: bool,
 }
 
 enum Work {
@@ -53,21 +51,17 @@ impl AdmissionPolicy {
             Work::Mutate(Mutations::read(&spec.get("mutations"), &declarations, reader))
         };
         let (mut bindings, is_cli) = (bindings(definition, library, reader), library.view == View::KyvernoCli);
-        let ignores_operations = is_cli && !bindings.is_empty();
+        let mut constraints = Constraints::required(&spec.get("matchConstraints"), reader);
+        // Kyverno's CLI leaves the matching of a bound policy to its bindings, and suites count on that.
+        if is_cli && !bindings.is_empty() {
+            constraints = Constraints::default();
+        }
         // A cluster ignores a policy that has no binding. One that precast is given is meant to be applied.
         if bindings.is_empty() && (is_cli || definition.about.delivery == Delivery::Given) {
             let (rule, constraints) = (definition.rule("", &spec.gist()), Constraints::default());
             bindings.push(Binding { rule, constraints, params: None, action: Action::Enforce });
         }
-        Self {
-            constraints: Constraints::required(&spec.get("matchConstraints"), reader),
-            ignores_errors: reader.ignores_errors(&spec),
-            bindings,
-            ignores_operations,
-            declarations,
-            conditions,
-            work,
-        }
+        Self { constraints, ignores_errors: reader.ignores_errors(&spec), bindings, declarations, conditions, work }
     }
 
     fn answer(&self, binding: &Binding, request: &Request<'_>, object: &Value) -> Result<Verdict, Stop> {
@@ -124,8 +118,7 @@ impl Policy for AdmissionPolicy {
     }
 
     fn apply(&self, _: Phase, request: &Request<'_>, verdicts: &mut Vec<Verdict>) {
-        let matches =
-            if self.ignores_operations { self.constraints.selects(request) } else { self.constraints.matches(request) };
+        let matches = self.constraints.matches(request);
         if matches!(matches, Ok(false)) {
             return;
         }
@@ -137,12 +130,11 @@ impl Policy for AdmissionPolicy {
             };
             let verdict =
                 answer.unwrap_or_else(|stop| stop.verdict(&binding.rule, binding.action, self.ignores_errors));
-            if let Some(Effect::Patched(patched)) = verdict.effect() {
-                object = patched.clone();
-            }
-            // Kyverno's CLI reports only the last binding that matches.
+            // In Kyverno's CLI only the last binding that matches counts.
             if request.cluster.view == View::KyvernoCli {
                 verdicts.truncate(earlier);
+            } else if let Some(Effect::Patched(patched)) = verdict.effect() {
+                object = patched.clone();
             }
             verdicts.push(verdict);
         }

@@ -32,7 +32,7 @@ impl Controllers {
 
 /// A policy's `spec` for the controllers that have their template under `keys`.
 ///
-/// Of a MutatingPolicy, Kyverno rewrites only the conditions, and `object.spec` in apply configurations.
+/// Of a MutatingPolicy, Kyverno rewrites only conditions and apply configurations, and leaves the name and namespace.
 pub(super) fn rewritten(spec: &Value, keys: &[&str]) -> Value {
     let template = keys.join(".");
     let redirect = |value: &Value, fields: &[&str]| {
@@ -47,10 +47,11 @@ pub(super) fn rewritten(spec: &Value, keys: &[&str]) -> Value {
         return redirect(spec, &["spec", "metadata"]);
     }
     let mut changed = spec.clone();
-    let mut change = |place: &[Step], fields| spec.at(place).map(|value| changed.set(place, redirect(value, fields)));
-    change(&path!["matchConditions"], &["spec", "metadata"]);
+    let fields = ["spec", "metadata.labels", "metadata.annotations"];
+    let mut change = |place: &[Step]| spec.at(place).map(|value| changed.set(place, redirect(value, &fields)));
+    change(&path!["matchConditions"]);
     for at in 0..spec["mutations"].items().len() {
-        change(&path!["mutations", at, "applyConfiguration"], &["spec"]);
+        change(&path!["mutations", at, "applyConfiguration"]);
     }
     changed
 }

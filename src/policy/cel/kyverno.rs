@@ -206,6 +206,7 @@ impl KyvernoPolicy {
         (host.home, host.has_empty_old_object) = (home, self.purpose == Purpose::Validate);
         let allowed = match self.exceptions.grant(&host, request.cluster.now, rule, self.ignores_errors)? {
             Grant::Allowance(allowed) => allowed,
+            Grant::Exemption(_) if self.purpose == Purpose::Delete => return Err(Stop::Fail(KEPT.into())),
             Grant::Exemption(verdict) => {
                 verdicts.push(verdict);
                 return Ok(());

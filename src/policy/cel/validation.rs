@@ -73,14 +73,19 @@ impl Validations {
         };
         for check in &self.checks {
             let holds = check.expression.holds(evaluation);
-            weigh(
-                holds.and_then(|holds| if holds { Ok(()) } else { Err(Stop::Fail(self.message(check, evaluation))) }),
-            )?;
+            weigh(holds.and_then(|holds| if holds { Ok(()) } else { Err(self.failure(check, evaluation)) }))?;
         }
         for annotation in self.annotations.iter().filter(|_| self.dialect == Dialect::Kubernetes) {
             weigh(annotation.evaluate(evaluation).map(drop))?;
         }
         doubt.map_or(Ok(()), Err)
+    }
+
+    /// Kyverno evaluates the annotations only now, and an error in one takes the failure's place.
+    fn failure(&self, check: &Validation, evaluation: &mut Evaluation<'_>) -> Stop {
+        let annotations = self.annotations.iter().filter(|_| self.dialect == Dialect::Kyverno);
+        let error = annotations.filter_map(|it| it.evaluate(evaluation).err()).find(|it| matches!(it, Stop::Error(_)));
+        error.unwrap_or_else(|| Stop::Fail(self.message(check, evaluation)))
     }
 
     fn message(&self, check: &Validation, evaluation: &mut Evaluation<'_>) -> String {

@@ -5,8 +5,8 @@ use super::matching::Labels;
 use super::spot::Spot;
 use crate::expr::jmespath::{Error, Result, Scope};
 use crate::expr::template::Template;
-use crate::policy::Cluster;
 use crate::policy::filters::kind_selector;
+use crate::policy::{Cluster, Lookup, View};
 use crate::resource::split_api_version;
 use crate::wildcard::matches;
 use crate::yaml::{Map, Value};
@@ -29,7 +29,12 @@ impl Target {
         let wanted = self.description.render(scope).map_err(|error| error.during("failed to resolve a target"))?;
         let kind = format!("{}/{}", wanted["apiVersion"].as_str().unwrap_or("*"), wanted["kind"].text());
         let namespace = if own_namespace.is_empty() { wanted["namespace"].text() } else { own_namespace };
-        find(cluster, &kind, namespace, wanted["name"].text(), &wanted["selector"])
+        let name = wanted["name"].text();
+        let found = find(cluster, &kind, namespace, name, &wanted["selector"])?;
+        if found.is_empty() && is_exact(name) && cluster.view == View::KyvernoCli {
+            return Err(Error::Failed(format!("the target, {} `{name}`, does not exist", wanted["kind"].text())));
+        }
+        Ok(found)
     }
 }
 
@@ -43,11 +48,10 @@ pub(super) fn find(
 ) -> Result<Vec<Value>> {
     let [group, _, kind, _] = kind_selector(kind);
     let labels = Labels::new(selector).map_err(Error::Invalid)?;
-    let is_exact = |text: &str| !text.is_empty() && !text.contains(['*', '?']);
     let fits = |pattern: &str, text: &Value| pattern.is_empty() || text.is_null() || matches(pattern, text.text());
     let kinds = cluster.known_kinds().into_iter().filter(|known| matches(group, known.0) && matches(kind, known.1));
     let objects = kinds.flat_map(|(group, kind)| match cluster.get(group, kind, namespace, name) {
-        crate::policy::Lookup::Found(object) => vec![object],
+        Lookup::Found(object) => vec![object],
         _ if is_exact(namespace) && is_exact(name) => Vec::new(),
         _ => cluster.known(group, kind, if is_exact(namespace) { namespace } else { "" }),
     });
@@ -56,6 +60,10 @@ pub(super) fn find(
         fits(name, &metadata["name"]) && fits(namespace, &metadata["namespace"]) && labels.fits(&metadata["labels"])
     };
     Ok(objects.filter(is_wanted).collect())
+}
+
+fn is_exact(text: &str) -> bool {
+    !text.is_empty() && !text.contains(['*', '?'])
 }
 
 /// The group of `apiVersion`.
