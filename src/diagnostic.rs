@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::source::Location;
+use crate::source::{Location, MAX_SOURCE_BYTES};
 
 /// How much a [`Diagnostic`] matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,6 +49,11 @@ impl Diagnostic {
 
     pub(crate) fn note(code: &'static str, message: impl Into<String>) -> Self {
         Self::new(Severity::Note, code, message.into())
+    }
+
+    pub(crate) fn too_large(source: &str) -> Self {
+        Self::error("limit", format!("{source} is larger than {} MiB", MAX_SOURCE_BYTES >> 20))
+            .help("split it, or leave it out with `--exclude`")
     }
 
     pub(crate) fn at(mut self, location: impl Into<Option<Location>>) -> Self {

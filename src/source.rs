@@ -86,11 +86,6 @@ impl Source {
         &self.text
     }
 
-    pub(crate) fn too_large(name: &str) -> crate::diagnostic::Diagnostic {
-        let message = format!("{name} is larger than {} MiB", MAX_SOURCE_BYTES >> 20);
-        crate::diagnostic::Diagnostic::error("limit", message).help("split it, or leave it out with `--exclude`")
-    }
-
     /// Where decoding first failed.
     pub(crate) fn damage(&self) -> Option<usize> {
         self.damaged.then(|| self.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0))

@@ -6,10 +6,10 @@ use rayon::prelude::*;
 
 use super::console::{Console, Ended, Status, keep};
 use super::{Inputs, pre_commit};
-use crate::config::{Host, Layout};
+use crate::config::Host;
 use crate::diagnostic::{Diagnostic, any_error, counted};
 use crate::output::folder::Folder;
-use crate::output::layout::{self, Files};
+use crate::output::layout::{self, Files, Layout};
 use crate::output::order::{self, Keep};
 use crate::output::stream::{self, Stream};
 use crate::output::{Update, changes, in_place};

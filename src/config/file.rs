@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::output::layout::Layout;
 use crate::resource::{CONFIG_API_VERSION, Matcher};
 use crate::stage::{ca, pod_security, policies};
 use crate::yaml::{Placed, Value};
@@ -79,16 +80,6 @@ pub(crate) struct Spec {
     pub context_files: Vec<Placed<String>>,
     /// Objects that the cluster holds, such as policy parameters and clone sources.
     pub parameter_resources: Vec<Placed<String>>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Layout {
-    /// One flat file for each object
-    #[default]
-    Object,
-    /// The input's own tree
-    Mirror,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -10,13 +10,14 @@ use std::path::PathBuf;
 
 use globset::{GlobBuilder, GlobSet};
 
-pub(crate) use file::{Layout, schema};
+pub(crate) use file::schema;
 pub(crate) use loaded::{FILE_NAME, Loaded};
 pub use options::Options;
 pub(crate) use options::time;
 
 use crate::diagnostic::Diagnostic;
 use crate::input::{Chart, Repository, Tools};
+use crate::output::layout::Layout;
 use crate::pipeline::Plan;
 use crate::resource::KubeVersion;
 use crate::resource::names::{is_dns_label, is_dns_subdomain, service_account};

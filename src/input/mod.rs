@@ -33,11 +33,11 @@ pub(crate) fn read_stdin() -> Result<Arc<Source>, Diagnostic> {
 
 fn read(name: String, reader: impl Read, expected_size: u64) -> Result<Source, Diagnostic> {
     if expected_size > MAX_SOURCE_BYTES as u64 {
-        return Err(Source::too_large(&name));
+        return Err(Diagnostic::too_large(&name));
     }
     let mut bytes = Vec::with_capacity(expected_size as usize + 1);
     reader.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|error| unreadable(&name, &error))?;
-    if bytes.len() > MAX_SOURCE_BYTES { Err(Source::too_large(&name)) } else { Ok(Source::from_bytes(name, bytes)) }
+    if bytes.len() > MAX_SOURCE_BYTES { Err(Diagnostic::too_large(&name)) } else { Ok(Source::from_bytes(name, bytes)) }
 }
 
 pub(crate) fn unreadable(name: &str, error: &io::Error) -> Diagnostic {

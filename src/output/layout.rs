@@ -5,16 +5,27 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use super::order::{self, Keep, Unit};
 use super::stream::{self, gather};
-use crate::config::Layout;
 use crate::diagnostic::Diagnostic;
 use crate::input::{display, real, tidy};
 use crate::pipeline::Outcome;
 use crate::resource::{GENERATED_FILE, Identity, Resource, ResourceSet};
 use crate::source::Source;
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Layout {
+    /// One flat file for each object
+    #[default]
+    Object,
+    /// The input's own tree
+    Mirror,
+}
 
 /// Paths below the output folder, with `/`, and their content.
 pub(crate) type Files = Vec<(String, Vec<u8>)>;

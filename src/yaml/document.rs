@@ -8,11 +8,12 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 
 use super::layout::{self, Form, Layout};
-use super::parse::{MAX_DEPTH, Parsed, Problem, ProblemKind};
+use super::parse::{Parsed, Problem};
+use super::refusal::{check_text, explain, misread};
 use super::split::{Piece, split};
-use super::{Step, Value, long_list, scalar, splice};
+use super::{Step, Value, long_list, splice};
 use crate::diagnostic::Diagnostic;
-use crate::source::{Location, MAX_SOURCE_BYTES, Source};
+use crate::source::{Location, Source};
 
 /// A YAML document or JSON value. One that holds only comments has a null value.
 pub struct Document {
@@ -66,25 +67,6 @@ pub(crate) fn parse_value(text: &str) -> Result<Value, String> {
     }
 }
 
-fn check_text(source: &Arc<Source>) -> Result<(), Diagnostic> {
-    let text = source.text();
-    let at = |offset: usize| Location::new(source, offset..offset + 1);
-    if text.len() > MAX_SOURCE_BYTES {
-        return Err(Source::too_large(source.name()));
-    }
-    if let Some(offset) = source.damage().or_else(|| memchr::memchr(0, text.as_bytes())) {
-        let error = Diagnostic::error("encoding", "this file is not UTF-8 text, nor UTF-16 with a byte order mark");
-        return Err(error.at(at(offset)).help("save it as UTF-8"));
-    }
-    let ends_line_alone = |offset: &usize| text.as_bytes().get(offset + 1) != Some(&b'\n');
-    if let Some(offset) = memchr::memchr_iter(b'\r', text.as_bytes()).find(ends_line_alone) {
-        let error =
-            Diagnostic::error("encoding", "a line ends in a lone carriage return, where kubectl can lose documents");
-        return Err(error.at(at(offset)).help("save the file with LF or CRLF line ends"));
-    }
-    Ok(())
-}
-
 fn parse(source: &Arc<Source>, piece: Piece) -> (Option<Arc<Document>>, Vec<Diagnostic>) {
     let text = source.text();
     let opening = &text[piece.whole.start..piece.body.start];
@@ -126,76 +108,6 @@ fn parse(source: &Arc<Source>, piece: Piece) -> (Option<Arc<Document>>, Vec<Diag
 
 fn parse_body(body: &str) -> Result<Parsed, Problem> {
     long_list::parse(body).map_or_else(|| super::parse::parse(body), Ok)
-}
-
-/// What the parser takes and kubectl does not, or not in the same way.
-fn misread(body: &str, parsed: &Parsed, is_json: bool) -> Option<Problem> {
-    if is_json {
-        let mut plain = parsed.layout.nodes.iter().filter(|node| node.form == Form::Plain).map(layout::Node::span);
-        let span = plain.find(|span| scalar::resolve(&body[span.clone()]).is_none())?;
-        return Some(Problem { span, kind: ProblemKind::NotFinite });
-    }
-    let at = memchr::memmem::find(body.as_bytes(), "\u{85}".as_bytes())?;
-    Some(Problem { span: at..at + 1, kind: ProblemKind::Unprintable })
-}
-
-fn explain(problem: Problem, location: &Location) -> Diagnostic {
-    let source = location.source();
-    let line = &source.text()[source.line_at(location.span().start).1];
-    let syntax = |message: &str, help: &str| Diagnostic::error("syntax", message).help(help);
-    let too_deep = || {
-        Diagnostic::error("limit", format!("maps and lists nest more than {MAX_DEPTH} deep"))
-            .help("flatten the document")
-    };
-    match problem.kind {
-        ProblemKind::Syntax(_) | ProblemKind::ComplexKey if line.contains("{{") => syntax(
-            "`{{` starts a template expression, which is not YAML",
-            "quote the value, or leave the file out with `--exclude`",
-        ),
-        ProblemKind::Syntax(_) if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)) => {
-            syntax("this is a merge conflict marker", "resolve the conflict")
-        }
-        ProblemKind::Syntax(_) if line.contains('\u{feff}') => {
-            syntax("there is a byte order mark inside the file", "remove it; it comes from joining files")
-        }
-        ProblemKind::Syntax(_) if line.starts_with("%YAML") || line.starts_with("%TAG") => {
-            syntax("kubectl takes no directive at the top of a file", "remove this line")
-        }
-        ProblemKind::Syntax(message) if message.contains("comments must") => {
-            syntax(&message, "put a space before the `#`")
-        }
-        ProblemKind::Syntax(message) if message.contains("escape") => {
-            syntax(&message, "double the backslash, or use single quotes; `'` needs no backslash")
-        }
-        ProblemKind::Unprintable => syntax(
-            "kubectl takes this control character for a line break",
-            "remove it, or write it as an escape in double quotes",
-        ),
-        ProblemKind::Syntax(message) if message.contains("recursion limit") => too_deep(),
-        ProblemKind::Syntax(message) if line.trim_start_matches(' ').starts_with('\t') => {
-            syntax(&message, "indent with spaces, not tabs")
-        }
-        ProblemKind::Syntax(message) => {
-            syntax(&message, "check the indentation and quotes here and on the lines above")
-        }
-        ProblemKind::SecondDocument => {
-            syntax("kubectl would silently drop this document, which follows `...`", "put a `---` line before it")
-        }
-        ProblemKind::ComplexKey => syntax("a key must be a string, a number or a boolean", "quote the key"),
-        ProblemKind::BadTag(wanted) => {
-            syntax(&format!("the tag demands {wanted}"), "correct the value or remove the tag")
-        }
-        ProblemKind::NotFinite => syntax("this reads as a number that JSON cannot hold", "quote it"),
-        ProblemKind::BadMerge => {
-            syntax("`<<` takes a mapping or a list of mappings", "quote `<<` if it is an ordinary key")
-        }
-        ProblemKind::AliasCycle => syntax("this alias is inside the value that it names", "write the value out"),
-        ProblemKind::TooDeep => too_deep(),
-        ProblemKind::TooManyAliases => {
-            Diagnostic::error("limit", "aliases expand this document by more than 1 MiB plus 20 times its size")
-                .help("use fewer aliases, or split the document")
-        }
-    }
 }
 
 impl Document {

@@ -13,6 +13,7 @@ mod long_list;
 mod map;
 mod parse;
 mod path;
+mod refusal;
 mod scalar;
 mod share;
 mod splice;
