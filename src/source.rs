@@ -11,6 +11,8 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 /// The largest file or stream that is read, in bytes.
 pub const MAX_SOURCE_BYTES: usize = 256 << 20;
 
+const STRIDE: usize = 256;
+
 /// A text that precast read: a file, standard input or a tool's output.
 pub struct Source {
     name: String,
@@ -23,6 +25,8 @@ pub struct Source {
     /// Whether some bytes were not text in that encoding.
     damaged: bool,
     line_starts: OnceLock<Vec<u32>>,
+    /// How many characters precede each [`STRIDE`] of bytes, so that a huge line is not counted for each place in it.
+    characters: OnceLock<Vec<usize>>,
     secret_ranges: OnceLock<Vec<Range<usize>>>,
 }
 
@@ -37,6 +41,7 @@ impl Source {
             marked: None,
             damaged: false,
             line_starts: OnceLock::new(),
+            characters: OnceLock::new(),
             secret_ranges: OnceLock::new(),
         }
     }
@@ -113,6 +118,19 @@ impl Source {
         (number, starts[number - 1] as usize..end)
     }
 
+    fn characters_before(&self, offset: usize) -> usize {
+        let count = |start: usize, end: usize| {
+            self.text[self.text.floor_char_boundary(start)..self.text.floor_char_boundary(end)].chars().count()
+        };
+        let totals = self.characters.get_or_init(|| {
+            let starts = (0..=self.text.len()).step_by(STRIDE);
+            starts
+                .scan(0, |total, start| Some(std::mem::replace(total, *total + count(start, start + STRIDE))))
+                .collect()
+        });
+        totals[offset / STRIDE] + count(offset / STRIDE * STRIDE, offset)
+    }
+
     pub(crate) fn may_hold_secret(&self) -> bool {
         mentions_secret(&self.text)
     }
@@ -183,7 +201,7 @@ impl Location {
     /// The column in characters, counted from 1.
     pub fn column(&self) -> usize {
         let (_, line) = self.source.line_at(self.span.start);
-        self.source.text[line.start..self.span.start].chars().count() + 1
+        self.source.characters_before(self.span.start) - self.source.characters_before(line.start) + 1
     }
 }
 

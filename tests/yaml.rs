@@ -176,3 +176,20 @@ fn a_large_list_reads_and_edits_as_a_small_one() {
     scratch.write("list.yaml", list("").replace("name: c3000\n", "name: 5\n"));
     scratch.precast(&["render"]).refuses("list.yaml:24006:5");
 }
+
+#[test]
+fn a_large_json_list_reads_and_edits_as_a_small_one() {
+    let list = |labels: &str| {
+        let item = |at| format!(r#"{{"apiVersion": "v1", "kind": "Pod", "metadata": {{"name": "é{at}"{labels}}}}}"#);
+        format!(r#"{{"items": [{}], "kind": "List"}}"#, (0..4000).map(item).collect::<Vec<_>>().join(", "))
+    };
+    let scratch = Scratch::new(&[("list.json", &list(""))]);
+    assert_eq!(scratch.precast(&["render", "--label", "a=b"]).ok(), list(r#", "labels": {"a": "b"}"#));
+
+    for (sound, faulty, place) in [(r#""é3000""#, "5", r#""name": 5"#), (r#""kind": "List""#, r#""kind": """#, "{")] {
+        let text = list("").replace(sound, faulty);
+        let column = text[..text.find(place).unwrap()].chars().count() + 1;
+        scratch.write("list.json", text);
+        scratch.precast(&["render"]).refuses(&format!("list.json:1:{column}\n"));
+    }
+}

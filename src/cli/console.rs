@@ -144,8 +144,8 @@ impl Console {
         }
     }
 
-    pub fn print_all(&self, texts: &[String]) -> Ended {
-        self.print(|out| texts.iter().try_for_each(|text| out.write_all(text.as_bytes())))
+    pub fn print_all(&self, texts: &[impl AsRef<str>]) -> Ended {
+        self.print(|out| texts.iter().try_for_each(|text| out.write_all(text.as_ref().as_bytes())))
     }
 }
 

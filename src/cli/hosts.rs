@@ -25,8 +25,7 @@ pub(super) fn function_on(source: &Arc<Source>, options: &Options, console: &Con
     let set = session.take(vec![vec![call.list.clone()]]);
     let outcome = keep(session.render(set));
     console.admit(outcome)?;
-    let reply = console.unwrap(call.reply(outcome, session.settings.check_only))?;
-    console.print(|out| out.write_all(reply.as_bytes()))
+    console.print_all(keep(console.unwrap(call.reply(outcome, session.settings.check_only))?))
 }
 
 /// kustomize's exec plugin: the config's path is the first argument, and YAML streams go in and out.

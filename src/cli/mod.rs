@@ -89,6 +89,8 @@ pub(crate) struct Inputs {
 
 /// Runs the `precast` command on the process's arguments.
 pub fn main() -> ExitCode {
+    // This thread works too, instead of waking another for each step. If a pool is there already, that will do.
+    _ = rayon::ThreadPoolBuilder::new().use_current_thread().build_global();
     if let Some(status) = hosts::as_legacy_plugin() {
         return status.into();
     }

@@ -1,6 +1,5 @@
 //! The KRM function protocol: a ResourceList in, a ResourceList out.
 
-use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,6 +7,7 @@ use crate::config::{Host, Loaded, Options};
 use crate::diagnostic::{Diagnostic, Severity, any_error, closest};
 use crate::input::{Repository, listed_config};
 use crate::output::order::{self, Keep};
+use crate::output::stream::Pieces;
 use crate::pipeline::Outcome;
 use crate::resource::Resource;
 use crate::session::Session;
@@ -55,7 +55,7 @@ impl Call {
     }
 
     /// The list with the rendered items, and with `results`. A check leaves the items as they came.
-    pub fn reply(&self, outcome: &Outcome, check_only: bool) -> Result<Cow<'_, str>, Diagnostic> {
+    pub fn reply(&self, outcome: &Outcome, check_only: bool) -> Result<Pieces<'_>, Diagnostic> {
         let mut reply = self.list.value().clone();
         let read = &outcome.set.all()[..outcome.set.all().partition_point(|resource| resource.document().is_some())];
         if !check_only {
@@ -70,7 +70,7 @@ impl Call {
         if !results.is_empty() {
             _ = reply.set(&path!["results"], results);
         }
-        self.list.text_for(&reply)
+        self.list.pieces_for(&reply)
     }
 }
 

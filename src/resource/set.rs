@@ -77,6 +77,11 @@ impl ResourceSet {
         self.resources[id].identity = identity;
     }
 
+    /// Makes room for derived objects, where doubling the set would waste it.
+    pub fn reserve(&mut self, more: usize) {
+        self.resources.reserve_exact(more);
+    }
+
     /// Adds a derived object. The writers place it so that one `kubectl apply` succeeds.
     pub fn add(&mut self, cause: &Cause, value: Value) -> Id {
         self.resources.push(Resource::new(value, Origin::Derived(cause.clone())));

@@ -22,7 +22,7 @@ pub struct Document {
     value: Value,
     layout: Layout,
     /// The node of each entry of a top-level `items`, so that a huge List is not scanned per item.
-    items: OnceLock<Vec<usize>>,
+    items: OnceLock<Box<[usize]>>,
 }
 
 /// Reads every document of `source`. Those that do not parse are reported and left out.
@@ -69,19 +69,21 @@ pub(crate) fn parse_value(text: &str) -> Result<Value, String> {
 
 fn parse(source: &Arc<Source>, piece: Piece) -> (Option<Arc<Document>>, Vec<Diagnostic>) {
     let text = source.text();
-    let opening = &text[piece.whole.start..piece.body.start];
+    let opening = &text[piece.whole().start..piece.body().start];
     let after_dashes =
         opening.strip_prefix("---").unwrap_or_default().trim_matches([' ', '\t', '\r', '\n', '\u{feff}']);
     if !after_dashes.is_empty() && !after_dashes.starts_with('#') {
         let error = Diagnostic::error("syntax", "kubectl takes only a comment on a `---` line")
-            .at(Location::new(source, piece.whole.start..piece.whole.start + 3))
+            .at(Location::new(source, piece.whole().start..piece.whole().start + 3))
             .help("put `---` on a line of its own");
         return (None, vec![error]);
     }
-    let base = piece.body.start;
+    let base = piece.body().start;
     let at = |span: Range<usize>| Location::new(source, base + span.start..base + span.end);
-    let body = &text[piece.body.clone()];
-    match parse_body(body).and_then(|parsed| misread(body, &parsed, piece.is_json).map_or(Ok(parsed), Err)) {
+    let body = &text[piece.body()];
+    match parse_body(body, piece.is_json)
+        .and_then(|parsed| misread(body, &parsed, piece.is_json).map_or(Ok(parsed), Err))
+    {
         Err(problem) => {
             let location = at(problem.span.clone());
             (None, vec![explain(problem, &location).at(location)])
@@ -106,8 +108,8 @@ fn parse(source: &Arc<Source>, piece: Piece) -> (Option<Arc<Document>>, Vec<Diag
     }
 }
 
-fn parse_body(body: &str) -> Result<Parsed, Problem> {
-    long_list::parse(body).map_or_else(|| super::parse::parse(body), Ok)
+fn parse_body(body: &str, is_json: bool) -> Result<Parsed, Problem> {
+    long_list::parse(body, is_json).map_or_else(|| super::parse::parse(body), Ok)
 }
 
 impl Document {
@@ -123,7 +125,7 @@ impl Document {
 
     /// The document's text, with its comments and the `---` line that opens it.
     pub fn text(&self) -> &str {
-        &self.source.text()[self.piece.whole.clone()]
+        &self.source.text()[self.piece.whole()]
     }
 
     /// Whether it was read as JSON.
@@ -132,17 +134,17 @@ impl Document {
     }
 
     fn body(&self) -> &str {
-        &self.source.text()[self.piece.body.clone()]
+        &self.source.text()[self.piece.body()]
     }
 
     fn find(&self, path: &[Step]) -> Option<(usize, bool)> {
-        self.layout.nodes.first()?;
+        self.layout.nodes().next()?;
         if let [Step::Key(key), Step::Index(index), rest @ ..] = path
             && key == "items"
         {
             let items = self.items.get_or_init(|| match self.layout.find(0, &self.value, &path[..1]) {
                 (list, true) => self.layout.children(list).collect(),
-                _ => Vec::new(),
+                _ => Box::default(),
             });
             if let Some(&item) = items.get(*index) {
                 return Some(self.layout.find(item, &self.value["items"][*index], rest));
@@ -154,7 +156,7 @@ impl Document {
     /// Where `path` stands, or else its nearest ancestor: a key, with its value if that is on one line.
     pub fn locate(&self, path: &[Step]) -> Location {
         let span = self.find(path).map_or(0..0, |(index, _)| {
-            let node = &self.layout.nodes[index];
+            let node = self.layout.node(index);
             let (head, end) = (node.head as usize, node.end as usize);
             match memchr::memchr2(b'\r', b'\n', &self.body().as_bytes()[head..end.max(head)]) {
                 None => head..end,
@@ -168,19 +170,19 @@ impl Document {
     /// Where the value at `path` stands, all its lines, without its key.
     pub(crate) fn locate_value(&self, path: &[Step]) -> Location {
         match self.find(path) {
-            Some((index, true)) => self.location(self.layout.nodes[index].span()),
+            Some((index, true)) => self.location(self.layout.node(index).span()),
             _ => self.locate(path),
         }
     }
 
     fn location(&self, span: Range<usize>) -> Location {
-        Location::new(&self.source, self.piece.body.start + span.start..self.piece.body.start + span.end)
+        Location::new(&self.source, self.piece.body().start + span.start..self.piece.body().start + span.end)
     }
 
     /// How the unquoted scalar at `path` is spelt: `1.30` where the value is 1.3.
     pub(crate) fn spelling(&self, path: &[Step]) -> Option<&str> {
         let (index, exact) = self.find(path)?;
-        let node = &self.layout.nodes[index];
+        let node = self.layout.node(index);
         let text = &self.body()[node.span()];
         (exact && node.form == Form::Plain && !text.starts_with(['&', '!'])).then_some(text)
     }
@@ -199,15 +201,21 @@ impl Document {
         if *value == self.value {
             return Ok(vec![self.text().into()]);
         }
+        let (text, whole, body) = (self.source.text(), self.piece.whole(), self.piece.body());
         let (mut pieces, is_plain) = splice::apply(self.body(), &self.layout, &self.value, value);
-        if (cfg!(debug_assertions) || !is_plain) && !reads_as(&pieces.concat(), value) {
+        // In JSON no edit bears on its surroundings.
+        let is_safe = (is_plain || self.is_json()) && !cfg!(debug_assertions);
+        if !is_safe && !parse_body(&pieces.concat(), self.is_json()).is_ok_and(|parsed| parsed.value == *value) {
             let error =
                 Diagnostic::error("uneditable", "this document cannot be edited without changing what else it says");
             return Err(error.at(self.locate(&[])).help("write it without explicit `?` keys and aliases as keys"));
         }
-        let (text, Piece { whole, body, .. }) = (self.source.text(), &self.piece);
-        pieces.insert(0, text[whole.start..body.start].into());
-        pieces.push(text[body.end..whole.end].into());
+        // The first piece starts the body, so the `---` line joins it.
+        pieces[0] = match &pieces[0] {
+            Cow::Borrowed(kept) => text[whole.start..body.start + kept.len()].into(),
+            Cow::Owned(written) => [&text[whole.start..body.start], written].concat().into(),
+        };
+        pieces.extend((body.end < whole.end).then(|| text[body.end..whole.end].into()));
         pieces.retain(|piece| !piece.is_empty());
         Ok(pieces)
     }
@@ -215,7 +223,7 @@ impl Document {
     /// One entry of the top-level `items` as a document of its own, if its text can stand alone.
     pub(crate) fn item(&self, index: usize) -> Option<Arc<Self>> {
         let (node, true) = self.find(&super::path!["items", index])? else { return None };
-        let (node, body) = (&self.layout.nodes[node], self.body());
+        let (node, body) = (self.layout.node(node), self.body());
         if node.form != Form::BlockMap {
             return None;
         }
@@ -224,23 +232,19 @@ impl Document {
         let lines = body[start..layout::next_line(body, node.end as usize)].split_inclusive('\n');
         let margin = |line: &str| column.min(line.len() - line.trim_start_matches(' ').len());
         let text: String = lines.map(|line| &line[margin(line)..]).collect();
-        let piece = Piece { whole: 0..text.len(), body: 0..text.len(), is_json: false };
+        let piece = Piece::new(0..text.len(), 0..text.len(), false);
         let (item, _) = parse(&Arc::new(Source::new(self.source.name(), text)), piece);
         item.filter(|item| item.value == self.value["items"][index])
     }
 
     /// Where [`Document::text`] stands in the source.
     pub(crate) fn span(&self) -> Range<usize> {
-        self.piece.whole.clone()
+        self.piece.whole()
     }
 
     pub(crate) fn has_repeated_keys(&self) -> bool {
-        self.layout.nodes.iter().any(|node| node.role == layout::Role::Shadowed)
+        self.layout.nodes().any(|node| node.role == layout::Role::Shadowed)
     }
-}
-
-fn reads_as(text: &str, value: &Value) -> bool {
-    parse_body(text).is_ok_and(|parsed| parsed.value == *value)
 }
 
 impl fmt::Debug for Document {

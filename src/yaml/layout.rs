@@ -34,21 +34,29 @@ pub(super) enum Role {
 
 /// A value with the key or dash that introduces it.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Node {
+pub(super) struct Node<N = u32> {
     /// The start of the key or the dash; else of the value.
-    pub head: u32,
+    pub head: N,
     /// The end of the key or the dash.
-    pub head_end: u32,
+    pub head_end: N,
     /// The start of the value, with its anchor and tag.
-    pub start: u32,
-    pub end: u32,
+    pub start: N,
+    pub end: N,
     /// The index of the first node after this one's descendants.
-    pub next: u32,
+    pub next: N,
     /// An entry's position in its [`Map`].
-    pub slot: u32,
+    pub slot: N,
     pub form: Form,
     pub role: Role,
     pub in_flow: bool,
+}
+
+impl<N: Copy> Node<N> {
+    fn convert<M>(&self, number: impl Fn(N) -> M) -> Node<M> {
+        let Self { head, head_end, start, end, next, slot, form, role, in_flow } = *self;
+        let [head, head_end, start, end, next, slot] = [head, head_end, start, end, next, slot].map(number);
+        Node { head, head_end, start, end, next, slot, form, role, in_flow }
+    }
 }
 
 impl Node {
@@ -65,10 +73,9 @@ pub(super) struct Anchor {
     pub value: Value,
 }
 
-/// Nodes in document order, and the few that refer to others.
+/// The few nodes that refer to others.
 #[derive(Debug, Default)]
-pub(super) struct Layout {
-    pub nodes: Vec<Node>,
+pub(super) struct References {
     pub anchors: Vec<Anchor>,
     /// Each alias's node and its index in `anchors`.
     pub aliases: Vec<(usize, usize)>,
@@ -76,16 +83,59 @@ pub(super) struct Layout {
     pub merges: Vec<(usize, Map)>,
 }
 
+/// Most documents are short, and their nodes would otherwise take more memory than their text.
+#[derive(Debug)]
+enum Nodes {
+    Narrow(Box<[Node<u16>]>),
+    Wide(Box<[Node]>),
+}
+
+/// Nodes in document order.
+#[derive(Debug)]
+pub(super) struct Layout {
+    nodes: Nodes,
+    pub references: Option<Box<References>>,
+}
+
 impl Layout {
+    /// Takes the `nodes` of a text of `length` bytes. A small buffer stays behind, for the next text.
+    pub fn new(nodes: &mut Vec<Node>, length: usize, references: Option<Box<References>>) -> Self {
+        let nodes = if length.max(nodes.len()) <= usize::from(u16::MAX) {
+            Nodes::Narrow(nodes.drain(..).map(|node| node.convert(|number| number as u16)).collect())
+        } else {
+            Nodes::Wide(std::mem::take(nodes).into())
+        };
+        Self { nodes, references }
+    }
+
+    pub fn len(&self) -> usize {
+        match &self.nodes {
+            Nodes::Narrow(nodes) => nodes.len(),
+            Nodes::Wide(nodes) => nodes.len(),
+        }
+    }
+
+    #[inline]
+    pub fn node(&self, index: usize) -> Node {
+        match &self.nodes {
+            Nodes::Narrow(nodes) => nodes[index].convert(u32::from),
+            Nodes::Wide(nodes) => nodes[index],
+        }
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = Node> {
+        (0..self.len()).map(|index| self.node(index))
+    }
+
     pub fn children(&self, parent: usize) -> impl Iterator<Item = usize> + Clone {
-        let end = self.nodes[parent].next as usize;
+        let end = self.node(parent).next as usize;
         let within = move |index: usize| (index < end).then_some(index);
-        std::iter::successors(within(parent + 1), move |&child| within(self.nodes[child].next as usize))
+        std::iter::successors(within(parent + 1), move |&child| within(self.node(child).next as usize))
     }
 
     pub fn merged_by(&self, node: usize) -> Option<&Map> {
-        let at = self.merges.binary_search_by_key(&node, |(merge, _)| *merge).ok()?;
-        Some(&self.merges[at].1)
+        let merges = &self.references.as_ref()?.merges;
+        Some(&merges[merges.binary_search_by_key(&node, |(merge, _)| *merge).ok()?].1)
     }
 
     /// The deepest node on `path` below `node`, whose value is `value`, and whether it is the path's end.
@@ -94,8 +144,8 @@ impl Layout {
             let found = match step {
                 Step::Index(index) => self.children(node).nth(*index).zip(value.items().get(*index)),
                 Step::Key(key) => value.as_map().and_then(|map| map.index_of(key)).and_then(|slot| {
-                    let holds_key = |node: &Node| node.role == Role::Entry && node.slot as usize == slot;
-                    self.children(node).find(|&child| holds_key(&self.nodes[child])).zip(value.get(key))
+                    let holds_key = |node: Node| node.role == Role::Entry && node.slot as usize == slot;
+                    self.children(node).find(|&child| holds_key(self.node(child))).zip(value.get(key))
                 }),
             };
             let Some(found) = found else { return (node, false) };

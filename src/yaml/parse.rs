@@ -6,7 +6,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use granit_parser::{Event, Options, Parser, ScalarKind, Span, StructureStyle, Tag};
 
-use super::layout::{self, Anchor, Form, Layout, Node, Role};
+use super::layout::{self, Anchor, Form, Layout, Node, References, Role};
 use super::share::Recent;
 use super::{Map, Str, Value, scalar};
 
@@ -38,12 +38,13 @@ pub(super) enum ProblemKind {
     TooManyAliases,
 }
 
-#[derive(Default)]
+/// A repeated key, with its earlier and its later place.
+type Repeat = (Str, Range<usize>, Range<usize>);
+
 pub(super) struct Parsed {
     pub value: Value,
     pub layout: Layout,
-    /// Each repeated key, with its earlier and its later place.
-    pub repeats: Vec<(Str, Range<usize>, Range<usize>)>,
+    pub repeats: Vec<Repeat>,
 }
 
 /// A collection whose end has not come yet.
@@ -73,7 +74,9 @@ struct Target(usize, usize, usize);
 #[derive(Default)]
 struct Builder {
     recent: Recent,
-    parsed: Parsed,
+    root: Value,
+    references: Option<Box<References>>,
+    repeats: Vec<Repeat>,
     nodes: Vec<Node>,
     open: Vec<Open>,
     entries: Vec<(Str, Value)>,
@@ -99,14 +102,12 @@ impl Builder {
             *self = Self::default();
             return Err(problem);
         }
-        let mut parsed = std::mem::take(&mut self.parsed);
-        // A copy of the right size; a huge buffer is handed over instead of being held twice.
-        parsed.layout.nodes =
-            if self.nodes.len() > 4096 { std::mem::take(&mut self.nodes) } else { self.nodes.clone() };
-        parsed.layout.merges.sort_by_key(|(node, _)| *node);
-        self.nodes.clear();
+        if let Some(references) = &mut self.references {
+            references.merges.sort_by_key(|(node, _)| *node);
+        }
         self.targets.clear();
-        Ok(parsed)
+        let layout = Layout::new(&mut self.nodes, text.len(), self.references.take());
+        Ok(Parsed { value: std::mem::take(&mut self.root), layout, repeats: std::mem::take(&mut self.repeats) })
     }
 
     fn read_events(&mut self, text: &str) -> Result<(), Problem> {
@@ -255,7 +256,7 @@ impl Builder {
 
     fn remember(&mut self, anchor: usize, node: Option<usize>, offset: usize, value: &Value, size: (usize, usize)) {
         if anchor != 0 {
-            let anchors = &mut self.parsed.layout.anchors;
+            let anchors = &mut self.references.get_or_insert_default().anchors;
             self.targets.insert(anchor, Target(anchors.len(), size.0, size.1));
             anchors.push(Anchor { node, offset, value: value.clone() });
         }
@@ -268,7 +269,7 @@ impl Builder {
         if self.open.len() + height > MAX_DEPTH {
             return Err(ProblemKind::TooDeep);
         }
-        let value = self.parsed.layout.anchors[index].value.clone();
+        let value = self.references.get_or_insert_default().anchors[index].value.clone();
         if self.expects_key() {
             let spelling = value.as_f64().map(|_| value.to_string()).unwrap_or_default();
             return self.key(value, &spelling, range, false);
@@ -277,7 +278,7 @@ impl Builder {
         if self.nodes[node].role == Role::Merge && value.as_map().is_none() {
             return Err(ProblemKind::BadMerge);
         }
-        self.parsed.layout.aliases.push((node, index));
+        self.references.get_or_insert_default().aliases.push((node, index));
         self.cursor = range.end;
         self.finish(node, value, height)
     }
@@ -348,14 +349,14 @@ impl Builder {
                     map.insert(key, value.clone());
                     winners.remove(key).into_iter().for_each(|loser| self.nodes[loser].role = Role::Shadowed);
                 }
-                self.parsed.layout.merges.push((child, merged));
+                self.references.get_or_insert_default().merges.push((child, merged));
             } else {
                 map.insert(&key, value);
                 self.nodes[child].slot = map.index_of(&key).unwrap_or_default() as u32;
                 if let Some(loser) = winners.insert(key.clone(), child) {
                     self.nodes[loser].role = Role::Shadowed;
                     let head = |node: &Node| node.head as usize..node.head_end as usize;
-                    self.parsed.repeats.push((key, head(&self.nodes[loser]), head(&self.nodes[child])));
+                    self.repeats.push((key, head(&self.nodes[loser]), head(&self.nodes[child])));
                 }
             }
             child = self.nodes[child].next as usize;
@@ -368,7 +369,7 @@ impl Builder {
         self.nodes[node].end = self.cursor as u32;
         self.nodes[node].next = self.nodes.len() as u32;
         let Some(parent) = self.open.last_mut() else {
-            self.parsed.value = value;
+            self.root = value;
             return Ok(());
         };
         parent.height = parent.height.max(height);

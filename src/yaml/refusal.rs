@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::layout::{self, Form};
+use super::layout::Form;
 use super::parse::{MAX_DEPTH, Parsed, Problem, ProblemKind};
 use super::scalar;
 use crate::diagnostic::Diagnostic;
@@ -30,7 +30,7 @@ pub(super) fn check_text(source: &Arc<Source>) -> Result<(), Diagnostic> {
 /// What the parser takes and kubectl does not, or not in the same way.
 pub(super) fn misread(body: &str, parsed: &Parsed, is_json: bool) -> Option<Problem> {
     if is_json {
-        let mut plain = parsed.layout.nodes.iter().filter(|node| node.form == Form::Plain).map(layout::Node::span);
+        let mut plain = parsed.layout.nodes().filter(|node| node.form == Form::Plain).map(|node| node.span());
         let span = plain.find(|span| scalar::resolve(&body[span.clone()]).is_none())?;
         return Some(Problem { span, kind: ProblemKind::NotFinite });
     }

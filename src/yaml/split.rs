@@ -8,16 +8,30 @@ use super::layout::{line_start, next_line};
 
 /// A document's share of the text. Together the pieces cover all of it.
 pub(super) struct Piece {
-    /// With the `---` line that opens it, if any.
-    pub whole: Range<usize>,
-    /// What the parser reads.
-    pub body: Range<usize>,
+    whole: Range<u32>,
+    body: Range<u32>,
     pub is_json: bool,
+}
+
+impl Piece {
+    pub fn new(whole: Range<usize>, body: Range<usize>, is_json: bool) -> Self {
+        Self { whole: whole.start as u32..whole.end as u32, body: body.start as u32..body.end as u32, is_json }
+    }
+
+    /// With the `---` line that opens it, if any.
+    pub fn whole(&self) -> Range<usize> {
+        self.whole.start as usize..self.whole.end as usize
+    }
+
+    /// What the parser reads.
+    pub fn body(&self) -> Range<usize> {
+        self.body.start as usize..self.body.end as usize
+    }
 }
 
 pub(super) fn split(text: &str) -> Vec<Piece> {
     let mut pieces = json_values(text);
-    let mut start = pieces.last().map_or(0, |piece| piece.whole.end);
+    let mut start = pieces.last().map_or(0, |piece| piece.whole().end);
     let from = start;
     let separators = memchr::memmem::find_iter(&text.as_bytes()[from..], "\n---").map(|at| from + at + 1);
     for end in separators.chain([text.len()]) {
@@ -45,7 +59,7 @@ fn yaml_piece(text: &str, whole: Range<usize>) -> Piece {
         }
         body.end = last_line;
     }
-    Piece { whole, body, is_json: false }
+    Piece::new(whole, body, false)
 }
 
 /// The JSON objects that a text starts with, if they reach its end or a `---` line.
@@ -58,7 +72,7 @@ fn json_values(text: &str) -> Vec<Piece> {
         let blanks = text[after..].len() - text[after..].trim_ascii_start().len();
         let end = text[after..after + blanks].rfind('\n').map_or(after + blanks, |at| after + at + 1);
         let body_start = start + text[start..after].find('{').unwrap_or(0);
-        pieces.push(Piece { whole: start..end, body: body_start..end, is_json: true });
+        pieces.push(Piece::new(start..end, body_start..end, true));
         start = end;
     }
     let rest = &text[start..];

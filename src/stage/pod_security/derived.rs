@@ -79,6 +79,7 @@ pub(super) fn reconcile(objects: Derived, stale: Stale, set: &mut ResourceSet, d
 
     let unwanted = Cause::new("no pod security template calls for it", None);
     gone.into_iter().for_each(|id| set.get_mut(id).remove(&unwanted));
+    set.reserve(places.iter().filter(|place| place.is_none()).count());
     for ((cause, object), place) in objects.into_iter().zip(places) {
         match place {
             None => drop(set.add(&cause, object)),

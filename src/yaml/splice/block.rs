@@ -9,7 +9,7 @@ impl Splicer<'_> {
     /// Takes the indentation of the first nested map and the first list.
     pub(super) fn learn_indentation(&mut self) {
         let step = |form: Form| {
-            let nested = self.layout.nodes.iter().position(|node| node.form == form && node.role == Role::Entry)?;
+            let nested = self.layout.nodes().position(|node| node.form == form && node.role == Role::Entry)?;
             self.column(nested + 1).checked_sub(self.column(nested))
         };
         let map_indent = step(Form::BlockMap).filter(|&step| step > 0).unwrap_or(self.style.map_indent);

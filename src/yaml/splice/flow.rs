@@ -11,7 +11,7 @@ impl Splicer<'_> {
     }
 
     fn is_quoted(&self, index: usize) -> bool {
-        self.layout.nodes.get(index).is_some_and(|node| self.text[node.head as usize..].starts_with('"'))
+        index < self.layout.len() && self.text[self.node(index).head as usize..].starts_with('"')
     }
 
     /// The indentation of a member that starts its line.

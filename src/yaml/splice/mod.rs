@@ -9,11 +9,14 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 
 use super::compare::align;
 use super::emit::{self, Style};
 use super::layout::{self, Form, Layout, Node, Role};
 use super::{Map, Value};
+
+const ITEMS_AT_ONCE: usize = 256;
 
 /// What becomes of one member of a collection.
 #[derive(Clone, Copy)]
@@ -35,7 +38,7 @@ struct Splicer<'a> {
     is_plain: bool,
 }
 
-/// The pieces of `body`, edited to read as `new`.
+/// The pieces of `body`, edited to read as `new`. If the first is borrowed, it is the start of `body`.
 ///
 /// Also returns whether it only added lines to block collections and replaced scalars in them: edits that
 /// cannot bear on their surroundings, and so need no second parse.
@@ -48,9 +51,9 @@ pub(super) fn apply<'a>(body: &'a str, layout: &Layout, old: &Value, new: &Value
         style: Style { line_end, ..Style::default() },
         splices: Vec::new(),
         became: HashMap::default(),
-        is_plain: layout.anchors.is_empty() && layout.merges.is_empty(),
+        is_plain: layout.references.is_none(),
     };
-    if layout.nodes.is_empty() {
+    if layout.len() == 0 {
         let mut out = text.to_string();
         splicer.style.document(new, &mut out);
         return (vec![out.into()], false);
@@ -62,7 +65,7 @@ pub(super) fn apply<'a>(body: &'a str, layout: &Layout, old: &Value, new: &Value
     let kept = |range: Range<usize>| {
         body.get(range.clone()).map_or_else(|| text.get(range).unwrap_or_default().to_owned().into(), Cow::from)
     };
-    let mut pieces = Vec::with_capacity(2 * splicer.splices.len() + 3);
+    let mut pieces = Vec::with_capacity(2 * splicer.splices.len() + 1);
     let mut copied = 0;
     for (range, replacement) in splicer.splices {
         pieces.extend([kept(copied..range.start), replacement.into()]);
@@ -74,8 +77,8 @@ pub(super) fn apply<'a>(body: &'a str, layout: &Layout, old: &Value, new: &Value
 }
 
 impl<'a> Splicer<'a> {
-    fn node(&self, index: usize) -> &'a Node {
-        &self.layout.nodes[index]
+    fn node(&self, index: usize) -> Node {
+        self.layout.node(index)
     }
 
     fn splice(&mut self, range: Range<usize>, text: impl Into<String>) {
@@ -101,7 +104,7 @@ impl<'a> Splicer<'a> {
         if old == new {
             return;
         }
-        if !self.layout.aliases.is_empty() {
+        if self.layout.references.is_some() {
             self.became.insert(index, new);
         }
         let (node, made) = (self.node(index), self.splices.len());
@@ -158,21 +161,30 @@ impl<'a> Splicer<'a> {
     }
 
     fn edit_list(&mut self, index: usize, old: &'a [Value], new: &'a [Value]) -> Vec<Fate<'a>> {
-        let children: Vec<usize> = self.layout.children(index).collect();
+        let (children, pairs): (Vec<usize>, _) = (self.layout.children(index).collect(), align(old, new));
+        // An item's edits depend on no other's, so a long list's are found in parallel.
+        let edit_items = |pairs: &[(Option<usize>, Option<usize>)]| {
+            let mut part = Self { splices: Vec::new(), became: HashMap::default(), ..*self };
+            let kept = pairs.iter().filter_map(|(before, after)| before.zip(*after));
+            kept.for_each(|(before, after)| part.edit(children[before], &old[before], &new[after]));
+            part
+        };
+        for part in pairs.par_chunks(ITEMS_AT_ONCE).map(edit_items).collect::<Vec<_>>() {
+            self.splices.extend(part.splices);
+            self.became.extend(part.became);
+            self.is_plain &= part.is_plain;
+        }
         let fate = |pair| match pair {
-            (Some(before), Some(after)) => {
-                self.edit(children[before], &old[before], &new[after]);
-                Some(Fate::Keep(children[before]))
-            }
+            (Some(before), Some(_)) => Some(Fate::Keep(children[before])),
             (Some(before), None) => Some(Fate::Drop(children[before])),
             (None, after) => after.map(|after: usize| Fate::Add(None, &new[after])),
         };
-        align(old, new).into_iter().filter_map(fate).collect()
+        pairs.into_iter().filter_map(fate).collect()
     }
 
     fn replace(&mut self, index: usize, new: &Value) {
         let node = self.node(index);
-        if let Some(scalar) = self.in_same_quotes(node, new) {
+        if let Some(scalar) = self.in_same_quotes(&node, new) {
             let mut span = node.span();
             if self.text[span.start..].starts_with('&') {
                 span.start = layout::skip_trivia(self.text, layout::word_end(self.text, span.start));
@@ -204,11 +216,12 @@ impl<'a> Splicer<'a> {
 
     /// Writes out each alias whose anchor no longer holds the value that its place must have.
     fn mend_aliases(&mut self) {
+        let Some(references) = &self.layout.references else { return };
         let cuts: Vec<_> =
             self.splices.iter().map(|(range, _)| range.clone()).filter(|range| !range.is_empty()).collect();
         let is_cut = |at: usize| cuts.get(cuts.partition_point(|cut| cut.end <= at)).is_some_and(|cut| cut.start <= at);
-        for &(alias, anchor) in &self.layout.aliases {
-            let anchor = &self.layout.anchors[anchor];
+        for &(alias, anchor) in &references.aliases {
+            let anchor = &references.anchors[anchor];
             let value_at =
                 |node: Option<usize>| node.and_then(|node| self.became.get(&node).copied()).unwrap_or(&anchor.value);
             let wanted = value_at(Some(alias));
