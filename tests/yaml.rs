@@ -193,3 +193,16 @@ fn a_large_json_list_reads_and_edits_as_a_small_one() {
         scratch.precast(&["render"]).refuses(&format!("list.json:1:{column}\n"));
     }
 }
+
+#[test]
+fn items_keep_their_own_lines_however_many_come_and_go() {
+    let item = |at: usize| format!("- kind: Pod  # {at}\n  metadata: {{name: p{}, namespace: n{at}}}\n", at % 3);
+    let list = |keeps: fn(&usize) -> bool| format!("items:\n{}", (0..9000).filter(keeps).map(item).collect::<String>());
+    let (all, most) = (list(|_| true), list(|at| at % 50 > 9));
+    let read = |text: &str| precast::yaml::read(&precast::Source::new("list", text).into(), &mut Vec::new()).remove(0);
+    let (long, short) = (read(&all), read(&most));
+    assert!(long.text_for(short.value()).unwrap() == most);
+    let grown = short.text_for(long.value()).unwrap();
+    assert!(most.split("- ").skip(1).zip(grown.split("- ").filter(|item| item.contains('#'))).all(|(a, b)| a == b));
+    assert_eq!(grown.matches('#').count(), most.matches('#').count());
+}

@@ -62,16 +62,26 @@ fn compare<'a>(old: &Value, new: &'a Value, path: &mut Path, found: &mut Vec<Dif
 
 /// Pairs each old item with the new one it became, in order. An index alone was removed or added.
 pub(super) fn align(old: &[Value], new: &[Value]) -> Vec<(Option<usize>, Option<usize>)> {
-    let marks = |items: &[Value]| items.iter().map(fingerprint).collect::<Vec<_>>();
-    let mut pairs = Vec::with_capacity(new.len());
-    for operation in similar::capture_diff_slices(Algorithm::Myers, &marks(old), &marks(new)) {
-        let (tag, mut before, mut after) = operation.as_tag_tuple();
-        match tag {
-            DiffTag::Delete => pairs.extend(before.map(|index| (Some(index), None))),
-            DiffTag::Insert => pairs.extend(after.map(|index| (None, Some(index)))),
-            _ => pairs.extend((0..before.len().max(after.len())).map(|_| (before.next(), after.next()))),
-        }
+    let [old_marks, new_marks] = [old, new].map(|items| items.iter().map(fingerprint).collect::<Vec<_>>());
+    // The diff gives up exactness where much differs, so it sees only the items that both lists have.
+    let shared = |marks: &[u64], other: &[u64]| -> (Vec<usize>, Vec<u64>) {
+        let other: foldhash::HashSet<_> = other.iter().collect();
+        marks.iter().copied().enumerate().filter(|(_, mark)| other.contains(mark)).unzip()
+    };
+    let ((old_at, old_marks), (new_at, new_marks)) = (shared(&old_marks, &new_marks), shared(&new_marks, &old_marks));
+    let operations = similar::capture_diff_slices(Algorithm::Myers, &old_marks, &new_marks);
+    let equal = operations.iter().filter(|operation| operation.tag() == DiffTag::Equal);
+    let kept = equal.flat_map(|operation| operation.old_range().zip(operation.new_range()));
+    let mut pairs = Vec::with_capacity(new.len() + 1);
+    let mut next = (0, 0);
+    for (before, after) in kept.map(|(before, after)| (old_at[before], new_at[after])).chain([(old.len(), new.len())]) {
+        // Between two items that are kept, the others pair up in order.
+        let (mut gone, mut come) = (next.0..before, next.1..after);
+        pairs.extend((0..gone.len().max(come.len())).map(|_| (gone.next(), come.next())));
+        pairs.push((Some(before), Some(after)));
+        next = (before + 1, after + 1);
     }
+    pairs.pop();
     pairs
 }
 
@@ -95,5 +105,6 @@ fn fingerprint(item: &Value) -> u64 {
     let name = item.get("name").or_else(|| item["metadata"].get("name"));
     feed(name.unwrap_or(item), &mut hasher);
     feed(&item["kind"], &mut hasher);
+    feed(&item["metadata"]["namespace"], &mut hasher);
     hasher.finish()
 }
