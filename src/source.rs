@@ -154,8 +154,11 @@ impl Source {
 }
 
 fn mentions_secret(text: &str) -> bool {
-    let mut words = text.split(|c: char| !c.is_ascii_alphanumeric());
-    words.any(|word| matches!(word, "Secret" | "SecretList" | "stringData" | "secretGenerator" | "PRIVATE"))
+    let is_inside_word = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_alphanumeric);
+    ["Secret", "SecretList", "stringData", "secretGenerator", "PRIVATE"].iter().any(|word| {
+        let mut places = memchr::memmem::find_iter(text.as_bytes(), word);
+        places.any(|at| !is_inside_word(at.wrapping_sub(1)) && !is_inside_word(at + word.len()))
+    })
 }
 
 impl fmt::Debug for Source {

@@ -11,11 +11,11 @@ use crate::diagnostic::{Diagnostic, any_error, counted};
 use crate::output::folder::Folder;
 use crate::output::layout::{self, Files, Layout};
 use crate::output::order::{self, Keep};
-use crate::output::stream::{self, Stream};
-use crate::output::{Update, changes, in_place};
+use crate::output::values::{self, Format};
+use crate::output::{Update, changes, in_place, stream};
 use crate::pipeline::Outcome;
 use crate::report::diff;
-use crate::resource::ResourceSet;
+use crate::resource::{Resource, ResourceSet};
 use crate::session::Session;
 use crate::stage::{Context, pod_security};
 
@@ -62,13 +62,6 @@ pub(super) struct Args {
 
     #[command(flatten)]
     inputs: Inputs,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    Yaml,
-    /// One v1 List
-    Json,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -138,17 +131,23 @@ pub(super) fn run(args: &Args, console: &Console) -> Ended {
             let files = if args.all_clusters {
                 all_clusters(&session, keep(set), layout, console)?
             } else {
-                let outcome = keep(session.render(set));
-                console.admit(outcome)?;
-                console.unwrap(layout::files(outcome, layout, &session.inputs))?
+                let outcome = session.render(set);
+                console.admit(&outcome)?;
+                let files = console.unwrap(layout::files(&outcome, layout, &session.inputs))?;
+                // Writing the files can use its memory.
+                rayon::spawn(move || drop(outcome));
+                files
             };
-            let folder =
-                console.unwrap(if args.check { Folder::plan(&path, files) } else { Folder::write(&path, files) })?;
+            let folder = keep(console.unwrap(if args.check {
+                Folder::plan(&path, files)
+            } else {
+                Folder::write(&path, files)
+            })?);
             let (is_stale, outputs) = (folder.is_index_stale(), folder.paths().filter(|_| args.pre_commit).collect());
-            (folder.updates, is_stale, outputs)
+            (std::mem::take(&mut folder.updates), is_stale, outputs)
         }
     };
-    let status = conclude(args, &updates, is_stale, console)?;
+    let status = conclude(args, keep(updates), is_stale, console)?;
     Ok(status.max(untracked.demand_tracked(&outputs, console)))
 }
 
@@ -162,19 +161,17 @@ fn without_folder(outcome: &mut Outcome) -> &mut Outcome {
 }
 
 fn print(args: &Args, outcome: &mut Outcome, console: &Console) -> Ended {
-    let values = match (args.emit, args.format) {
+    let (objects, value_of): (_, fn(&Resource) -> _) = match (args.emit, args.format) {
         (Emit::Manifests, Format::Yaml) => return print_manifests(outcome, Keep::Applied, console),
-        (Emit::Manifests, Format::Json) => {
-            order::objects(&outcome.set).iter().map(|resource| resource.as_written()).collect()
-        }
-        (Emit::JsonPatch, _) => changes::json_patches(&outcome.set),
-        (Emit::Apply, _) => changes::applies(&outcome.set, &mut outcome.diagnostics),
+        (Emit::Manifests, Format::Json) => (order::objects(&outcome.set), |object| Some(object.as_written())),
+        (Emit::JsonPatch, _) => (changes::changed(&outcome.set), |object| Some(changes::json_patch(object))),
+        (Emit::Apply, _) => (changes::changed(&outcome.set), changes::apply),
     };
+    if args.emit == Emit::Apply {
+        outcome.diagnostics.extend(changes::unapplied_removals(&objects));
+    }
     console.admit(outcome)?;
-    console.print(|out| match args.format {
-        Format::Yaml => Stream::of_values(&values).write(out),
-        Format::Json => stream::write_json_list(values, out),
-    })
+    console.print(|out| values::write(&objects, value_of, args.format, out))
 }
 
 pub(super) fn print_manifests(outcome: &Outcome, kept: Keep, console: &Console) -> Ended {

@@ -22,44 +22,42 @@ pub(crate) fn changed(set: &ResourceSet) -> Vec<&Resource> {
         .collect()
 }
 
-/// A `target`, as kustomize's patches have one, and a `patch` for each changed object.
-pub(crate) fn json_patches(set: &ResourceSet) -> Vec<Value> {
-    let entry = |resource: &&Resource| {
-        let whole = |op: &str, value: Option<Value>| {
-            let fields =
-                [("op", op.into()), ("path", "".into())].into_iter().chain(value.map(|value| ("value", value)));
-            vec![fields.collect::<Map>().into()]
-        };
-        let patch = match resource.as_read() {
-            None => whole("add", Some(resource.as_written())),
-            Some(_) if resource.removed_by().is_some() => whole("remove", None),
-            Some(read) => json_patch_between(read, &order::as_stored(resource)),
-        };
-        let before = if resource.document().is_some() { resource.original() } else { resource.value() };
-        let (group, version) = split_api_version(before["apiVersion"].text());
-        let [namespace, name] = ["namespace", "name"].map(|key| before["metadata"][key].text());
-        let target = [
-            ("group", group),
-            ("version", version),
-            ("kind", before["kind"].text()),
-            ("namespace", namespace),
-            ("name", name),
-        ];
-        let target: Map = target.into_iter().filter(|(_, text)| !text.is_empty()).collect();
-        Map::from_iter([("target", Value::from(target)), ("patch", patch.into())]).into()
+/// A `target`, as kustomize's patches have one, and a `patch`.
+pub(crate) fn json_patch(resource: &Resource) -> Value {
+    let whole = |op: &str, value: Option<Value>| {
+        let fields = [("op", op.into()), ("path", "".into())].into_iter().chain(value.map(|value| ("value", value)));
+        vec![fields.collect::<Map>().into()]
     };
-    changed(set).par_iter().with_min_len(64).map(entry).collect()
+    let patch = match resource.as_read() {
+        None => whole("add", Some(resource.as_written())),
+        Some(_) if resource.removed_by().is_some() => whole("remove", None),
+        Some(read) => json_patch_between(read, &order::as_stored(resource)),
+    };
+    let before = if resource.document().is_some() { resource.original() } else { resource.value() };
+    let (group, version) = split_api_version(before["apiVersion"].text());
+    let [namespace, name] = ["namespace", "name"].map(|key| before["metadata"][key].text());
+    let target = [
+        ("group", group),
+        ("version", version),
+        ("kind", before["kind"].text()),
+        ("namespace", namespace),
+        ("name", name),
+    ];
+    let target: Map = target.into_iter().filter(|(_, text)| !text.is_empty()).collect();
+    Map::from_iter([("target", Value::from(target)), ("patch", patch.into())]).into()
 }
 
-/// The least objects whose server-side apply makes the changes. Removals are reported, as it cannot make them.
-pub(crate) fn applies(set: &ResourceSet, diagnostics: &mut Vec<Diagnostic>) -> Vec<Value> {
-    let changed = changed(set);
-    let apply = |resource: &&Resource| match resource.document() {
+/// The least object whose server-side apply makes the change.
+pub(crate) fn apply(resource: &Resource) -> Option<Value> {
+    match resource.document() {
         _ if resource.removed_by().is_some() => None,
         None => Some(resource.as_written()),
         Some(_) => minimal_apply(&without_bundles(resource), resource.value()),
-    };
-    let applies = changed.par_iter().with_min_len(64).filter_map(apply).collect();
+    }
+}
+
+/// A warning for each object that loses something, since an apply object cannot say so.
+pub(crate) fn unapplied_removals(changed: &[&Resource]) -> Vec<Diagnostic> {
     let removes = |resource: &&&Resource| {
         resource.removed_by().is_some()
             || resource.document().is_some()
@@ -67,13 +65,13 @@ pub(crate) fn applies(set: &ResourceSet, diagnostics: &mut Vec<Diagnostic>) -> V
                     .iter()
                     .any(|step| matches!(step, Difference::Remove(_)))
     };
-    diagnostics.par_extend(changed.par_iter().with_min_len(64).filter(removes).map(|resource| {
+    let warn = |resource: &&Resource| {
         let message = format!("an apply object cannot remove what rendering removes from {}", resource.identity());
         Diagnostic::warning("apply-cannot-remove", message)
             .at(resource.locate(&[]))
             .help("use `--emit json-patch`, or the whole manifest")
-    }));
-    applies
+    };
+    changed.par_iter().with_min_len(64).filter(removes).map(warn).collect()
 }
 
 /// The original object. If any bundle changed it has none, since cainjector applies every webhook's.

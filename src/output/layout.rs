@@ -10,7 +10,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use super::order::{self, Keep, Unit};
-use super::stream::{self, gather};
+use super::stream::{self, Standalone, gather};
 use crate::diagnostic::Diagnostic;
 use crate::input::{display, real, tidy};
 use crate::pipeline::Outcome;
@@ -45,9 +45,10 @@ pub(crate) fn files(outcome: &Outcome, layout: Layout, inputs: &[PathBuf]) -> Re
 
 fn by_object(set: &ResourceSet) -> Result<Files, Vec<Diagnostic>> {
     let file = |resource: &&Resource| {
-        let text = stream::standalone(resource, &resource.as_written())?;
+        let mut text = Standalone::new(resource).text_for(&resource.as_written())?;
         let opening = text.split_inclusive('\n').next().filter(|line| line.trim_end() == "---").map_or(0, str::len);
-        Ok((stem(resource.identity()), text.as_bytes()[opening..].to_vec()))
+        text.drain(..opening);
+        Ok((stem(resource.identity()), text.into_bytes()))
     };
     let mut files = gather(order::objects(set).par_iter().with_min_len(64).map(file))?;
     // Helm's hooks and objects with generated names can share an identity.

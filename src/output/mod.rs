@@ -8,5 +8,6 @@ pub(crate) mod layout;
 pub(crate) mod order;
 pub(crate) mod stream;
 mod update;
+pub(crate) mod values;
 
 pub(crate) use update::Update;

@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::order::{self, Keep, Unit};
 use crate::diagnostic::Diagnostic;
 use crate::resource::{Origin, Resource, ResourceSet};
-use crate::yaml::{self, Map, Value, path};
+use crate::yaml::{self, Document, Value, path};
 
 /// One document's text, in pieces that mostly borrow from its source.
 pub(crate) type Pieces<'a> = Vec<Cow<'a, str>>;
@@ -58,20 +59,25 @@ pub(crate) fn text(unit: Unit<'_>, keep: Keep) -> Result<Option<Pieces<'_>>, Dia
     document.pieces_for(&list).map(Some)
 }
 
-/// The text that `resource` has as a document of its own, were its body `value`.
-pub(crate) fn standalone(resource: &Resource, value: &Value) -> Result<String, Diagnostic> {
-    let text = match resource.origin() {
-        Origin::Derived(_) => return Ok(yaml::to_yaml(value)),
-        Origin::Input { document, item: Some(index) } => match document.item(*index) {
-            Some(item) => item.text_for(value)?.into_owned(),
-            None => return Ok(yaml::to_yaml(value)),
-        },
-        Origin::Input { document, item: None } if document.is_json() => {
-            json_as_yaml(document.text_for(value)?.into_owned())
-        }
-        Origin::Input { document, item: None } => document.text_for(value)?.into_owned(),
-    };
-    Ok(if text.ends_with('\n') { text } else { text + "\n" })
+/// An object as a document of its own, with as much of its source's text as can stand alone.
+pub(crate) struct Standalone(Option<Arc<Document>>);
+
+impl Standalone {
+    pub fn new(resource: &Resource) -> Self {
+        Self(match resource.origin() {
+            Origin::Derived(_) => None,
+            Origin::Input { document, item: Some(index) } => document.item(*index),
+            Origin::Input { document, item: None } => Some(Arc::clone(document)),
+        })
+    }
+
+    /// Its text, were its body `value`.
+    pub fn text_for(&self, value: &Value) -> Result<String, Diagnostic> {
+        let Some(document) = &self.0 else { return Ok(yaml::to_yaml(value)) };
+        let text = document.text_for(value)?.into_owned();
+        let text = if document.is_json() { json_as_yaml(text) } else { text };
+        Ok(if text.ends_with('\n') { text } else { text + "\n" })
+    }
 }
 
 /// Rewrites what JSON allows in a string and kubectl's YAML reader does not.
@@ -94,10 +100,6 @@ fn json_as_yaml(text: String) -> String {
 }
 
 impl Stream<'_> {
-    pub fn of_values(values: &[Value]) -> Self {
-        Self(values.par_iter().with_min_len(64).map(|value| vec![yaml::to_yaml(value).into()]).collect())
-    }
-
     /// Writes each document with its own bytes, and `---` before it unless it has one.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         for (at, pieces) in self.0.iter().enumerate() {
@@ -125,11 +127,4 @@ impl Stream<'_> {
 /// Two streams as one.
 pub(super) fn joined(first: &str, second: &str) -> String {
     Stream(vec![vec![first.into()], vec![second.into()]]).join()
-}
-
-/// `items` as one JSON `List`.
-pub(crate) fn write_json_list(items: Vec<Value>, out: &mut dyn Write) -> io::Result<()> {
-    let list = Map::from_iter([("apiVersion", Value::from("v1")), ("kind", "List".into()), ("items", items.into())]);
-    serde_json::to_writer_pretty(&mut *out, &Value::from(list))?;
-    out.write_all(b"\n")
 }

@@ -10,7 +10,7 @@ use similar::{ChangeTag, TextDiff};
 use super::diagnostics::printable;
 use crate::diagnostic::Diagnostic;
 use crate::input::display;
-use crate::output::stream::{gather, standalone};
+use crate::output::stream::{Standalone, gather};
 use crate::output::{Update, changes};
 use crate::resource::{Cause, Identity, Origin, Resource, ResourceSet};
 use crate::source::Source;
@@ -92,10 +92,11 @@ fn of_object(resource: &Resource, colour: bool) -> Result<String, Diagnostic> {
         }
         _ => {}
     }
+    let standalone = Standalone::new(resource);
     let text = |value: &Value, other: &Value, side: &str| match value {
         Value::Null => Ok(String::new()),
         _ if is_secret(value) || is_secret(other) => Ok(yaml::to_yaml(&masked(value, other, side))),
-        _ => standalone(resource, value),
+        _ => standalone.text_for(value),
     };
     for (cause, value) in steps {
         writer.hunks(&text(before, value, "old")?, &text(value, before, "new")?, lines_before, &cause.to_string());
