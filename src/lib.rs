@@ -18,6 +18,9 @@ mod cli;
 mod config;
 mod diagnostic;
 mod expr;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod host;
 mod input;
 mod output;
