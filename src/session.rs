@@ -34,8 +34,16 @@ impl Session {
             around.include(&found);
             around.confine(Path::new(""), &found).map_err(|outside| diagnostics.push(outside)).ok()
         });
-        let config = file.map(|file| Loaded::read(&file, &mut diagnostics)).unwrap_or_default();
-        Self::with_config(config, paths, options, host, diagnostics)
+        if let (None, Some(nearby)) = (&file, Loaded::find(Path::new("")).filter(|_| diagnostics.is_empty())) {
+            let message = format!("{} is not applied, as a config counts only in the first PATH", display(&nearby));
+            diagnostics.push(Diagnostic::note("unused-config", message).help("to apply it, pass it with `--config`"));
+        }
+        let config = file.as_ref().map(|file| Loaded::read(file, &mut diagnostics)).unwrap_or_default();
+        // A config that does not parse would be reported again, as a manifest.
+        let unparsed = file.filter(|_| config.value.is_null());
+        let mut session = Self::with_config(config, paths, options, host, diagnostics);
+        session.settings.skipped.extend(unparsed);
+        session
     }
 
     pub fn with_config(

@@ -142,6 +142,14 @@ fn flags_add_to_the_config_and_override_it() {
 }
 
 #[test]
+fn a_config_that_a_path_passes_over_is_pointed_out() {
+    let scratch =
+        Scratch::new(&[("precast.yaml", &config("labels: [{set: {a: b}}]")), ("app/a.yaml", &object("Pod", "a", ""))]);
+    assert_eq!(scratch.precast(&["render", "app"]).says("precast.yaml is not applied").ok(), object("Pod", "a", ""));
+    assert_eq!(scratch.precast(&["render", "app", "--config", "precast.yaml"]).stderr, "");
+}
+
+#[test]
 fn no_path_leaves_the_repository() {
     let scratch = Scratch::new(&[
         ("outside/a.yaml", &object("ConfigMap", "outside", "")),
@@ -251,4 +259,25 @@ fn the_schema_and_completions_name_the_settings() {
     assert!(schema["definitions"]["LabelRule"]["properties"].get("podTemplates").is_some());
     assert!(scratch.precast(&["completions", "zsh"]).ok().contains("--ca-dir"));
     scratch.precast(&[]).refuses("Usage: precast");
+}
+
+#[test]
+fn slips_of_pasting_and_typing_are_named_once() {
+    let sound = object("Pod", "a", "spec:\n  hostPID: true\n  containers:\n  - name: a\n");
+    for (text, cause) in [
+        (sound.replace("kind: ", "kind:\u{a0}"), "no-break space"),
+        (sound.replace("  name: ", "  name:\u{a0}"), "no-break space"),
+        (sound.replace("- name: ", "- name:\u{a0}"), "no-break space"),
+        (sound.replace("\n  ", "\n\u{a0}\u{a0}"), "no-break space"),
+        (format!("```yaml\n{sound}```\n"), "Markdown code fence"),
+        (sound.replace("Pod", "pod"), "did you mean `Pod`?"),
+        (sound.replace("Pod", "Pod."), "there is no kind `Pod.`"),
+    ] {
+        Scratch::new(&[("a.yaml", &text)]).precast(&["render"]).refuses(cause).says("stopped by 1 error");
+    }
+    let meant = object("ConfigMap", "a", "data:\n  a: Note:\u{a0}5\u{a0}km\n  b: |\n    \u{a0}c:\u{a0}d\n");
+    let scratch = Scratch::new(&[("a.yaml", &meant)]);
+    assert_eq!(scratch.precast(&["render"]).ok(), meant);
+    scratch.write("precast.yaml", "kind: [");
+    scratch.precast(&["render"]).refuses("stopped by 1 error");
 }

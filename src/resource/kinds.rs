@@ -31,6 +31,15 @@ static BUILT_IN: LazyLock<ByKind> = LazyLock::new(|| {
     kinds
 });
 
+/// The built-in kind of `group` that differs from `kind` only in letter case.
+pub(super) fn miscased(group: &str, kind: &str) -> Option<&'static str> {
+    if BUILT_IN.contains_key(kind) {
+        return None;
+    }
+    let mut known = BUILT_IN.values().flatten();
+    known.find(|info| info.kind.eq_ignore_ascii_case(kind) && info.group == group).map(|info| &*info.kind)
+}
+
 /// The kinds that a run knows. The default knows the built-in ones.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Kinds {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{CONFIG_API_VERSION, Origin, Resource};
+use super::{CONFIG_API_VERSION, Origin, Resource, kinds};
 use crate::diagnostic::Diagnostic;
 use crate::yaml::{Document, Map, Path, Step, Value, path};
 
@@ -127,6 +127,13 @@ impl Resource {
                 present.iter().filter(|(_, is_there)| !is_there).map(|(key, _)| format!("`{key}`")).collect();
             let help = "add what is missing; if the file is no manifest, leave it out with `--exclude`";
             refuse(Path::default(), format!("this object has no {}", missing.join(" and no ")), help);
+        }
+        // No policy would match such a kind, and no server has it.
+        let kind = self.kind();
+        if let Some(meant) = kinds::miscased(&self.identity.group, kind) {
+            refuse(path!["kind"], format!("there is no kind `{kind}`"), &format!("did you mean `{meant}`?"));
+        } else if !kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
+            refuse(path!["kind"], format!("there is no kind `{kind}`"), "a kind has only ASCII letters and digits");
         }
         let is_text = |value: &Value| matches!(value, Value::Str(_) | Value::Null);
         let not_text = |at: &Path| format!("`{at}` reads as {}, but must be a string", value[at].kind_name());

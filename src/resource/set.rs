@@ -171,7 +171,7 @@ impl ResourceSet {
             Diagnostic::error("repeated-object", format!("{} is defined twice", second.identity))
                 .at(second.locate(&name))
                 .related(first.locate(&name), "first defined here")
-                .help("rename or remove one, or leave its file out with `--exclude`")
+                .help("rename or remove one; if they are for different clusters, render their folders one at a time")
         };
         repeats.map(report).collect()
     }

@@ -206,7 +206,8 @@ fn can_be_plain(text: &str, in_flow: bool) -> bool {
         ':' => !in_flow && !matches!(bytes.get(at + 1), None | Some(b' ')),
         ' ' => !matches!(bytes.get(at + 1), None | Some(b'#')),
         ',' | '[' | ']' | '{' | '}' | '?' => !in_flow,
-        _ => is_printable(c),
+        // Unquoted, the reader may take a no-break space for a slip.
+        _ => is_printable(c) && c != '\u{a0}',
     };
     starts_well && text.char_indices().all(is_safe) && !scalar::could_be_retyped(text)
 }

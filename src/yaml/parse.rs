@@ -32,6 +32,7 @@ pub(super) enum ProblemKind {
     BadTag(&'static str),
     NotFinite,
     Unprintable,
+    NoBreakSpace,
     BadMerge,
     AliasCycle,
     TooDeep,

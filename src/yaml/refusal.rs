@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use super::layout::Form;
+use super::layout::{Form, Role};
 use super::parse::{MAX_DEPTH, Parsed, Problem, ProblemKind};
 use super::scalar;
 use crate::diagnostic::Diagnostic;
 use crate::source::{Location, MAX_SOURCE_BYTES, Source};
+
+/// What text that is pasted from a web page often has for a space.
+const NO_BREAK_SPACE: char = '\u{a0}';
 
 pub(super) fn check_text(source: &Arc<Source>) -> Result<(), Diagnostic> {
     let text = source.text();
@@ -34,13 +37,35 @@ pub(super) fn misread(body: &str, parsed: &Parsed, is_json: bool) -> Option<Prob
         let span = plain.find(|span| scalar::resolve(&body[span.clone()]).is_none())?;
         return Some(Problem { span, kind: ProblemKind::NotFinite });
     }
-    let at = memchr::memmem::find(body.as_bytes(), "\u{85}".as_bytes())?;
-    Some(Problem { span: at..at + 1, kind: ProblemKind::Unprintable })
+    // U+0085 and the no-break space both start with this byte.
+    memchr::memchr(0xc2, body.as_bytes())?;
+    let found = body.find('\u{85}').map(|at| (at, ProblemKind::Unprintable));
+    let (at, kind) = found.or_else(|| Some((pasted_space(body, parsed)?, ProblemKind::NoBreakSpace)))?;
+    Some(Problem { span: at..at + 1, kind })
+}
+
+/// Where a no-break space stands for indentation, or for the blank after a key or dash. YAML takes it for text.
+fn pasted_space(body: &str, parsed: &Parsed) -> Option<usize> {
+    parsed.layout.nodes().find_map(|node| {
+        let (head, start) = (node.head as usize, node.start as usize);
+        if body[head..].starts_with(NO_BREAK_SPACE) {
+            return Some(head);
+        }
+        let could_be_key = node.form == Form::Plain && (node.role != Role::Entry || body[head..start].contains('\n'));
+        let (word, _) = could_be_key.then(|| body[node.span()].split_once(NO_BREAK_SPACE))??;
+        (matches!(word, "" | "-") || word.ends_with(':') && !word.contains(' ')).then_some(start + word.len())
+    })
 }
 
 pub(super) fn explain(problem: Problem, location: &Location) -> Diagnostic {
     let source = location.source();
-    let line = &source.text()[source.line_at(location.span().start).1];
+    let lines = source.line_at(location.span().start).1;
+    let line = &source.text()[lines.clone()];
+    let with_previous = &source.text()[source.line_at(lines.start.saturating_sub(1)).1.start..lines.end];
+    let pasted = || {
+        Diagnostic::error("syntax", "there is a no-break space (U+00A0) here, which YAML takes for text")
+            .help("type an ordinary space in its place, or quote the text if it is meant")
+    };
     let syntax = |message: &str, help: &str| Diagnostic::error("syntax", message).help(help);
     let too_deep = || {
         Diagnostic::error("limit", format!("maps and lists nest more than {MAX_DEPTH} deep"))
@@ -54,6 +79,11 @@ pub(super) fn explain(problem: Problem, location: &Location) -> Diagnostic {
         ProblemKind::Syntax(_) if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker)) => {
             syntax("this is a merge conflict marker", "resolve the conflict")
         }
+        ProblemKind::Syntax(_) if line.starts_with("```") => {
+            syntax("this is a Markdown code fence", "remove this line")
+        }
+        ProblemKind::Syntax(_) if with_previous.contains(NO_BREAK_SPACE) => pasted(),
+        ProblemKind::NoBreakSpace => pasted(),
         ProblemKind::Syntax(_) if line.contains('\u{feff}') => {
             syntax("there is a byte order mark inside the file", "remove it; it comes from joining files")
         }
