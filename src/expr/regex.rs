@@ -4,11 +4,46 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use regex::{Regex, RegexBuilder};
+use regex::RegexBuilder;
+use regex_syntax::hir::{Class, Hir, HirKind};
 
 const MOST_PATTERN_BYTES: usize = 16 << 10;
 const MOST_PROGRAM_BYTES: usize = 2 << 20;
 const MOST_CACHED: usize = 128;
+
+/// After each match the search starts over, and may read all the rest of the text.
+const BYTES_READ_PER_STEP: usize = 64;
+
+#[derive(Debug)]
+pub(crate) struct Regex {
+    inner: regex::Regex,
+    /// About how many steps of a budget compiling it takes. Charging that on a cache hit too keeps results repeatable.
+    pub weight: usize,
+}
+
+impl std::ops::Deref for Regex {
+    type Target = regex::Regex;
+
+    fn deref(&self) -> &regex::Regex {
+        &self.inner
+    }
+}
+
+/// The most steps that finding one more match can take, with so many bytes left.
+pub(crate) fn next_match_weight(bytes: usize) -> usize {
+    1 + bytes / BYTES_READ_PER_STEP
+}
+
+fn weight(tree: &Hir) -> usize {
+    match tree.kind() {
+        HirKind::Literal(literal) => literal.0.len(),
+        HirKind::Class(Class::Unicode(class)) => class.ranges().len(),
+        HirKind::Repetition(repeat) => {
+            weight(&repeat.sub).saturating_mul(repeat.max.unwrap_or(repeat.min).max(1) as usize)
+        }
+        other => other.subs().iter().map(weight).fold(1, usize::saturating_add),
+    }
+}
 
 type Compiled = Result<Arc<Regex>, String>;
 
@@ -33,7 +68,8 @@ pub(crate) fn compile(pattern: &str) -> Compiled {
 
 fn build(pattern: &str) -> Compiled {
     let built = RegexBuilder::new(pattern).octal(true).size_limit(MOST_PROGRAM_BYTES).build();
-    built.map(Arc::new).map_err(|error| match error {
+    let weight = || regex_syntax::ParserBuilder::new().octal(true).build().parse(pattern).map_or(0, |it| weight(&it));
+    built.map(|inner| Arc::new(Regex { inner, weight: weight() })).map_err(|error| match error {
         regex::Error::Syntax(report) => {
             let reason = report.lines().last().unwrap_or_default().trim_start_matches("error: ");
             format!("the regular expression is not valid: {reason}")

@@ -1,6 +1,7 @@
 //! Kyverno's functions on text: editing, matching, encoding and parsing.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -44,9 +45,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         let text = random::stand_in(call.text(0), &call.scope.seed()).map_err(invalid)?;
         call.scope.meter().charge(text.len()).map(|()| text.into())
     }),
-    Function("regex_match", &[Text, TextOrNumber], |call| {
-        Ok(regex::compile(call.text(0)).map_err(invalid)?.is_match(&go::text(call.value(1))).into())
-    }),
+    Function("regex_match", &[Text, TextOrNumber], |call| Ok(pattern(call)?.is_match(&go::text(call.value(1))).into())),
     Function("regex_replace_all", &[Text, TextOrNumber, TextOrNumber], |call| regex_replace(call, true)),
     Function("regex_replace_all_literal", &[Text, TextOrNumber, TextOrNumber], |call| regex_replace(call, false)),
     Function("replace", &[Text, Text, Text, Number], |call| {
@@ -61,7 +60,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     Function("to_lower", &[Text], |call| Ok(map_characters(call.text(0), char::to_lowercase))),
     Function("to_upper", &[Text], |call| Ok(map_characters(call.text(0), char::to_uppercase))),
-    Function("trim", &[Text, Text], |call| Ok(call.text(0).trim_matches(|c| call.text(1).contains(c)).into())),
+    Function("trim", &[Text, Text], |call| {
+        let unwanted: foldhash::HashSet<_> = call.text(1).chars().collect();
+        Ok(call.text(0).trim_matches(|c| unwanted.contains(&c)).into())
+    }),
     Function("trim_prefix", &[Text, Text], |call| {
         Ok(call.text(0).strip_prefix(call.text(1)).unwrap_or(call.text(0)).into())
     }),
@@ -91,13 +93,20 @@ fn replace(call: &Call<'_>, most: usize) -> Result<Value> {
     Ok(text.replacen(old, new, most).into())
 }
 
-fn regex_replace(call: &Call<'_>, expands_groups: bool) -> Result<Value> {
+/// The regular expression in the first argument, paid for.
+fn pattern(call: &Call<'_>) -> Result<Arc<regex::Regex>> {
     let regex = regex::compile(call.text(0)).map_err(invalid)?;
+    call.scope.meter().charge(regex.weight).map(|()| regex)
+}
+
+fn regex_replace(call: &Call<'_>, expands_groups: bool) -> Result<Value> {
+    let regex = pattern(call)?;
     let (text, new) = (go::text(call.value(1)), go::text(call.value(2)));
     let references = if expands_groups { new.matches('$').count() } else { 0 };
     let (mut result, mut done) = (String::new(), 0);
     for groups in regex.captures_iter(&text) {
         let whole = groups.get_match();
+        call.scope.meter().charge(regex::next_match_weight(text.len() - done))?;
         call.scope.meter().charge_text(new.len().saturating_add(references.saturating_mul(whole.len())))?;
         result.push_str(&text[done..whole.start()]);
         if expands_groups {

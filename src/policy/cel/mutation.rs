@@ -4,10 +4,11 @@ use super::expression::{Expression, Stop};
 use super::host::Host;
 use super::reader::{Part, Reader};
 use crate::expr::cel::{Declarations, Dialect, Evaluation};
+use crate::expr::jmespath::Meter;
 use crate::patch::{JsonPatch, apply_configuration, atomic_parts};
 use crate::policy::{Effect, Verdict, View};
 use crate::resource::defaults::{carry, defaulted};
-use crate::yaml::{Map, Value, path};
+use crate::yaml::{Map, Value};
 
 pub(super) struct Mutations {
     steps: Vec<Mutation>,
@@ -54,7 +55,8 @@ impl Mutations {
         let cluster = host.request.cluster;
         let adds_defaults = declarations.dialect == Dialect::Kubernetes && cluster.view == View::Cluster;
         let mut mutated = Mutated { object: host.object.clone(), used_randomness: false };
-        let mut skipped = Vec::new();
+        // Each mutation has a budget of its own, and could double what the last one made.
+        let (mut skipped, meter) = (Vec::new(), Meter::default());
         for (at, step) in self.steps.iter().enumerate() {
             let view = (adds_defaults && at > 0).then(|| defaulted(&mutated.object, cluster.manifests));
             let object = view.clone().unwrap_or_else(|| mutated.object.clone());
@@ -66,6 +68,11 @@ impl Mutations {
                 }
                 Mutation::Patch(expression) => expression.value(&mut evaluation).and_then(|it| patch(&object, &it)),
             };
+            if at > 0
+                && let Ok(changed) = &result
+            {
+                meter.weigh(changed).map_err(|limit| Stop::Error(limit.to_string()))?;
+            }
             mutated.used_randomness |= evaluation.used_randomness();
             match (result, view) {
                 (Ok(changed), Some(view)) => mutated.object = carry(&mutated.object, &view, &changed),
@@ -102,38 +109,11 @@ impl Mutations {
 fn patch(object: &Value, operations: &Value) -> Result<Value, Stop> {
     let operations =
         operations.as_list().ok_or_else(|| Stop::Error("a JSON patch must be a list of `JSONPatch`".into()))?;
-    if operations.is_empty() {
-        return Ok(object.clone());
-    }
-    let operations: Vec<_> = operations.iter().map(|operation| as_upstream(operation, object)).collect();
-    match JsonPatch::new(&operations).and_then(|patch| patch.apply(object)) {
+    match JsonPatch::new(operations).and_then(|patch| patch.lenient().apply(object)) {
         Ok(patched) => Ok(patched),
         Err(error) if error.test_failed => Ok(object.clone()),
         Err(error) => {
             Err(Stop::Error(format!("JSON Patch: operation {} does not apply: {}", error.operation, error.message)))
         }
     }
-}
-
-/// The server's patch library lets `replace` set a key that is not there, and counts negative indices from the end.
-fn as_upstream(operation: &Value, object: &Value) -> Value {
-    let mut changed = operation.clone();
-    let Some((parent, last)) = operation["path"].text().rsplit_once('/') else { return changed };
-    match (operation["op"].text(), last.parse::<i64>()) {
-        ("replace", Err(_)) if last != "-" => _ = changed.set(&path!["op"], "add"),
-        (op, Ok(index @ ..0)) => {
-            let list = parent.split('/').skip(1).fold(object, |value, step| {
-                match value.get(&step.replace("~1", "/").replace("~0", "~")) {
-                    Some(child) => child,
-                    None => &value[step.parse().unwrap_or(usize::MAX)],
-                }
-            });
-            if let Some(items) = list.as_list() {
-                let index = items.len() as i64 + index + i64::from(op == "add");
-                _ = changed.set(&path!["path"], format!("{parent}/{index}"));
-            }
-        }
-        _ => {}
-    }
-    changed
 }

@@ -2,7 +2,7 @@
 //! `remove` ignores a missing path, and an index may count from the end.
 
 use crate::expr::jmespath::{Error, Meter, Result};
-use crate::patch::JsonPatch;
+use crate::patch::{JsonPatch, segments};
 use crate::yaml::{self, MAX_DEPTH, Map, Path, Step, Value};
 
 /// The operations in the text of a patch.
@@ -30,15 +30,14 @@ pub(super) fn apply(object: &Value, operations: &Value, meter: &Meter) -> Result
         operation.insert("path", path.to_pointer());
         let patched = JsonPatch::new(&[operation.into()]).and_then(|patch| patch.apply(&object));
         object = patched.map_err(|error| Error::Invalid(format!("operation {}: {}", at + 1, error.message)))?;
-        meter.weigh(&object)?;
+        meter.weigh(&object[&path])?;
     }
     Ok(object)
 }
 
 /// The path that `pointer` means in `object`. For an `add`, its parents are made.
 fn prepare(object: &mut Value, pointer: &str, adds: bool, meter: &Meter) -> Result<Path> {
-    let segments: Vec<_> =
-        pointer.split('/').skip(1).map(|segment| segment.replace("~1", "/").replace("~0", "~")).collect();
+    let segments: Vec<_> = segments(pointer).collect();
     if segments.len() > MAX_DEPTH {
         return Err(Error::Limit(format!("a patch's path is more than {MAX_DEPTH} levels deep")));
     }

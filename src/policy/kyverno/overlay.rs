@@ -63,7 +63,9 @@ fn resolve_map(patch: &mut Map, object: &Value, meter: &Meter) -> Result<(), Sto
             let found = object.get(anchor::split(key).1).ok_or(Stop::Unmet(anchor))?;
             let wanted = patch.entry(key);
             let adds = if let Value::Map(wanted) = wanted { resolve_additions(wanted, found) } else { false };
-            if !adds && Pattern::new(&as_compared(wanted)).check(&as_compared(found)).is_err() {
+            if !adds
+                && Pattern::new(&as_compared(wanted)).check(&as_compared(found), meter).map_err(Stop::Limit)?.is_err()
+            {
                 return Err(Stop::Unmet(anchor));
             }
         }

@@ -2,6 +2,7 @@
 
 use super::anchor::{self, Anchor};
 use super::scalar::Scalar;
+use crate::expr::jmespath::{self, Meter};
 use crate::wildcard;
 use crate::yaml::{Map, Path, Step, Str, Value};
 
@@ -105,16 +106,19 @@ impl Pattern {
         }
     }
 
-    pub fn check(&self, value: &Value) -> Fit {
+    /// How `value` fits. Each part of it that is looked at costs a step.
+    pub fn check(&self, value: &Value, meter: &Meter) -> jmespath::Result<Fit> {
         let mut matcher = Matcher::default();
-        matcher.value(self, value).map_err(|mut mismatch| {
+        let fit = matcher.value(self, value);
+        meter.charge(matcher.steps)?;
+        Ok(fit.map_err(|mut mismatch| {
             if matches!(mismatch.miss, Miss::Differs | Miss::Absent) && matcher.sought.iter().any(|(_, found)| !found) {
                 mismatch.miss = Miss::Unsettled;
             } else if mismatch.miss == Miss::Halted {
                 mismatch.miss = Miss::Skipped;
             }
             mismatch
-        })
+        }))
     }
 }
 
@@ -122,10 +126,12 @@ impl Pattern {
 struct Matcher<'a> {
     /// The conditional and existence anchors that were met with, and whether their key was ever there.
     sought: Vec<(&'a Field, bool)>,
+    steps: usize,
 }
 
 impl<'a> Matcher<'a> {
     fn value(&mut self, pattern: &'a Pattern, value: &Value) -> Fit {
+        self.steps += 1 + value.items().len();
         match (pattern, value) {
             (Pattern::Scalar(scalar), Value::List(items)) => match items.iter().all(|item| scalar.accepts(item)) {
                 true => Ok(()),

@@ -134,7 +134,7 @@ impl Judge<'_> {
         }
         let mut failures = Vec::new();
         for (at, pattern) in patterns.iter().enumerate() {
-            match pattern.check(subject) {
+            match pattern.check(subject, &self.frame.run.meter)? {
                 Ok(()) => return Ok(Some(Finding::Pass)),
                 Err(mismatch) if mismatch.miss == Miss::Skipped => {}
                 Err(mismatch) => failures.push((at, mismatch)),

@@ -30,7 +30,7 @@ pub(crate) fn spell_out(manifest: &Value, stated: &Value, view: &Value) -> Value
             let mut spelt = manifest.as_map().cloned().unwrap_or_default();
             for (key, field) in fields.iter() {
                 let value = spell_out(&manifest[key.as_str()], field, &view[key.as_str()]);
-                if !value.is_null() {
+                if value != manifest[key.as_str()] {
                     spelt.insert(key, value);
                 }
             }

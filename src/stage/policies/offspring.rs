@@ -16,6 +16,8 @@ use crate::yaml::Value;
 const MOST_GENERATIONS: usize = 8;
 /// How many objects a run may generate: so many, and so many more for each of the input.
 const MOST_OBJECTS: (usize, usize) = (10_000, 20);
+/// An object counts once more for each so many bytes of it, which bounds their memory too.
+const BYTES_PER_OBJECT: usize = 8 << 10;
 
 /// A generated object's descent.
 struct Descent {
@@ -77,7 +79,8 @@ impl Offspring {
         let mut verdicts = Vec::new();
         if engine.acts(Phase::Generate, route, choice) && !self.is_too_many() {
             engine.run(Phase::Generate, route, choice, request, &mut verdicts);
-            self.count.fetch_add(verdicts.iter().map(|verdict| generated(verdict).len()).sum(), Ordering::Relaxed);
+            let weights = verdicts.iter().flat_map(generated).map(|it| 1 + it.to_string().len() / BYTES_PER_OBJECT);
+            self.count.fetch_add(weights.sum(), Ordering::Relaxed);
         }
         verdicts
     }
@@ -86,9 +89,9 @@ impl Offspring {
     pub fn adopt(&mut self, set: &mut ResourceSet, answers: &Answers, diagnostics: &mut Vec<Diagnostic>) -> Vec<Id> {
         let help = "narrow the `match` of the generate rules, so that they do not match what they make";
         if self.is_too_many() {
-            diagnostics.push(
-                Diagnostic::error("limit", format!("policies generate more than {} objects", self.limit)).help(help),
-            );
+            let (limit, size) = (self.limit, BYTES_PER_OBJECT >> 10);
+            let message = format!("policies generate more than {limit} objects, where each {size} KiB count as one");
+            diagnostics.push(Diagnostic::error("limit", message).help(help));
             return Vec::new();
         }
         let mut fresh = Vec::new();

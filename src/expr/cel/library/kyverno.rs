@@ -171,6 +171,7 @@ fn replace(context: &mut Context, args: &[Val]) -> Result<Val> {
     let most = usize::try_from(args.get(3).map_or(Ok(-1), Val::int)?).unwrap_or(usize::MAX);
     let (mut replaced, mut end) = (String::new(), 0);
     for groups in pattern.captures_iter(text).take(most) {
+        strings::pay(context, text, groups.get_match())?;
         replaced.push_str(&text[end..groups.get_match().start()]);
         end = groups.get_match().end();
         let mut characters = args[2].text()?.chars();
@@ -197,7 +198,10 @@ fn extracted(context: &Context, args: &[Val], most: usize) -> Result<Vec<Val>> {
     if group > 1 {
         return Err(Error::failed("the regular expression has more than one capturing group"));
     }
-    let found = pattern.captures_iter(text).take(most).filter_map(|groups| groups.get(group));
-    let kept = found.filter(|found| group == 0 || !found.is_empty());
-    kept.map(|found| context.budget.work(1).map(|()| found.as_str().into())).collect()
+    let mut kept = Vec::new();
+    for groups in pattern.captures_iter(text).take(most) {
+        strings::pay(context, text, groups.get_match())?;
+        kept.extend(groups.get(group).filter(|found| group == 0 || !found.is_empty()).map(|it| it.as_str().into()));
+    }
+    Ok(kept)
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use cel::common::types::{CelBytes, CelDuration, CelTimestamp, CelType};
-use regex::Regex;
 
 use super::super::val::Opaque;
 use super::standard::{byte_count, call_named, to_text};
 use super::{Context, Error, Function, Result, Val, function, lists, method};
+use crate::expr::regex::{self, Regex};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("matches", 2, matches),
@@ -19,7 +19,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     method("findAll", 1, |context, args| {
         let (text, pattern) = search(context, args)?;
         let most = usize::try_from(args.get(2).map_or(Ok(-1), Val::int)?).unwrap_or(usize::MAX);
-        pattern.find_iter(text).take(most).map(|found| context.budget.work(1).map(|()| found.as_str().into())).collect()
+        pattern.find_iter(text).take(most).map(|found| pay(context, text, found).map(Val::from)).collect()
     })
     .and_up_to(1),
     method("join", 0, |context, args| {
@@ -84,23 +84,28 @@ pub(in super::super) fn takes_pattern(name: &str) -> bool {
 
 /// What to pass in place of a literal pattern, so that it is compiled once.
 pub(in super::super) fn compiled_pattern(source: &Val) -> Result<Val> {
-    crate::expr::regex::compile(source.text()?).map(|regex| Val::opaque(Pattern(regex))).map_err(Error::Failed)
+    regex::compile(source.text()?).map(|regex| Val::opaque(Pattern(regex))).map_err(Error::Failed)
 }
 
 /// The text and the pattern of a search, paid for.
 pub(super) fn search<'v>(context: &Context, args: &'v [Val]) -> Result<(&'v str, Arc<Regex>)> {
-    /// In values: about what compiling a pattern takes.
+    /// In values: about what compiling the least pattern takes.
     const COMPILING: usize = 500;
     let text = args[0].text()?;
     let regex = match args[1].get::<Pattern>() {
         Ok(pattern) => Arc::clone(&pattern.0),
         Err(_) => {
-            context.budget.work(COMPILING)?;
-            crate::expr::regex::compile(args[1].text()?).map_err(Error::Failed)?
+            let regex = regex::compile(args[1].text()?).map_err(Error::Failed)?;
+            context.budget.work(COMPILING + regex.weight * 4).map(|()| regex)?
         }
     };
     context.budget.cost((text.len() + 1).div_ceil(10).saturating_mul(regex.as_str().len().div_ceil(4)))?;
     Ok((text, regex))
+}
+
+/// What was `found` in `text`, once the search for it is paid for.
+pub(super) fn pay<'t>(context: &Context, text: &str, found: ::regex::Match<'t>) -> Result<&'t str> {
+    context.budget.work(regex::next_match_weight(text.len() - found.start()) * 2).map(|()| found.as_str())
 }
 
 fn matches(context: &mut Context, args: &[Val]) -> Result<Val> {
