@@ -4,7 +4,8 @@ use super::Case;
 use super::evaluate::{Observation, Observed};
 use super::file::Check;
 use super::load::Inputs;
-use crate::expr::jmespath::search_value;
+use crate::expr::jmespath::Result;
+use crate::policy::kyverno::assertion::holds;
 use crate::policy::{Operation, Outcome, Phase};
 use crate::resource::Identity;
 use crate::yaml::{Document, Map, Placed, Value};
@@ -28,8 +29,8 @@ pub(super) fn cases(check: &Placed<Check>, suite: &Document, inputs: &Inputs, ob
             let policy =
                 inputs.policies.iter().find(|it| it.name() == rule.policy.name && it.kind() == rule.policy.kind);
             let policy = policy.map(|policy| policy.value().clone()).unwrap_or_default();
-            let fault =
-                fault(check, &request.object, &policy, &response(result)).unwrap_or_else(|error| Some(Some(error)));
+            let fault = fault(check, &request.object, &policy, &response(result))
+                .unwrap_or_else(|error| Some(Some(error.to_string())));
             let resource = || Identity::stated_by(&request.object).to_string();
             cases.extend(fault.map(|fault| case(&rule.policy.name, &rule.name, resource(), fault)));
         }
@@ -41,7 +42,7 @@ pub(super) fn cases(check: &Placed<Check>, suite: &Document, inputs: &Inputs, ob
 }
 
 /// What is wrong with a result, if the check is about it at all.
-fn fault(check: &Check, resource: &Value, policy: &Value, response: &Value) -> Result<Option<Option<String>>, String> {
+fn fault(check: &Check, resource: &Value, policy: &Value, response: &Value) -> Result<Option<Option<String>>> {
     for (tree, data) in [(&check.only.resource, resource), (&check.only.policy, policy), (&check.only.rule, response)] {
         if !tree.is_null() && !holds(tree, data)? {
             return Ok(None);
@@ -79,32 +80,4 @@ fn response(result: &Observation) -> Value {
         ("status", status.name()),
     ];
     Map::from_iter(fields).into()
-}
-
-/// A key or a value in parentheses is a JMESPath expression, and `~.` before a key goes through each item.
-fn holds(tree: &Value, data: &Value) -> Result<bool, String> {
-    let expression = |text: &'_ str| Some(search_value(text.strip_prefix('(')?.strip_suffix(')')?, data));
-    let mut pairs = Vec::new();
-    match tree {
-        Value::Map(map) => {
-            for (key, below) in map.iter() {
-                let each = key.strip_prefix('~').and_then(|rest| rest.split_once('.'));
-                let key = each.map_or(key.as_str(), |(_, key)| key);
-                let Some(found) = expression(key).transpose()?.or_else(|| data.get(key).cloned()) else {
-                    return Ok(false);
-                };
-                match each {
-                    Some(_) => pairs.extend(
-                        found.items().iter().chain(found.entries().map(|it| it.1)).map(|it| (below, it.clone())),
-                    ),
-                    None => pairs.push((below, found)),
-                }
-            }
-        }
-        Value::List(items) if items.len() == data.items().len() => {
-            pairs.extend(items.iter().zip(data.items().iter().cloned()))
-        }
-        _ => return Ok(expression(tree.text()).transpose()?.as_ref().unwrap_or(tree) == data),
-    }
-    pairs.iter().try_fold(true, |all, (below, found)| Ok(all && holds(below, found)?))
 }

@@ -63,3 +63,12 @@ fn matching_is_undecided_only_where_the_input_falls_short() {
     );
     assert_starts(&results(&bound, &[POD]), &["web undecided: the input has no ConfigMap `limits`"]);
 }
+
+#[test]
+fn an_unknown_field_is_never_a_pass() {
+    for kind in ["ValidatingPolicy", "ValidatingAdmissionPolicy"] {
+        let misspelt = demanding(kind, "true") + "  matchCondition: []\n";
+        given(&["check"], &misspelt, &[POD]).exits(1).says("did you mean `matchConditions`?");
+        assert_starts(&results(&misspelt, &[POD]), &[&format!("web undecided: the {kind} has the unknown field")]);
+    }
+}

@@ -4,6 +4,7 @@ mod admission;
 #[path = "../common/mod.rs"]
 mod common;
 mod library;
+mod limits;
 mod record;
 mod report;
 mod secrets;

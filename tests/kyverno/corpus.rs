@@ -120,6 +120,5 @@ fn mutation_agrees_on_the_objects_of_other_suites() {
     assert!(changed > 300);
 }
 
-/// Two add the requests that an API server has copied from the limits by then. One needs an unknown Namespace's labels.
-const MUTATE_DIFFERENTLY: [&str; 3] =
-    ["add-default-resources", "add-pod-priorityclassname", "set-karpenter-non-cpu-limits"];
+/// One adds requests that an API server has copied from the limits by then. One needs an unknown Namespace's labels.
+const MUTATE_DIFFERENTLY: [&str; 2] = ["add-default-resources", "add-pod-priorityclassname"];

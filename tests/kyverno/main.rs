@@ -4,6 +4,7 @@
 mod common;
 mod corpus;
 mod generated;
+mod mangled;
 mod offline;
 mod recorded;
 mod suites;

@@ -5,7 +5,7 @@
 use crate::common::{Scratch, checkout, offline, run};
 
 /// A folder with a folder for each suite.
-fn unpacked() -> Scratch {
+pub fn unpacked() -> Scratch {
     let scratch = Scratch::new(&[]);
     for archive in std::fs::read_dir(checkout("tests/kyverno/suites")).unwrap().map(|entry| entry.unwrap().path()) {
         for file in std::fs::read_to_string(&archive).unwrap().split("\n-- ").skip(1) {

@@ -7,7 +7,7 @@ use super::host::Host;
 use super::matching::Constraints;
 use super::mutation::{Mutated, Mutations};
 use super::params::{Params, gravest};
-use super::reader::{Part, Reader};
+use super::reader::{Doubt, Part, Reader};
 use super::validation::{Validations, action};
 use crate::expr::cel::{Declarations, Dialect, Evaluation};
 use crate::policy::{Action, Definition, Delivery, Effect, Kind, Library, Phase, Policy, Request, Rule, Verdict, View};
@@ -22,6 +22,7 @@ pub(super) struct AdmissionPolicy {
     work: Work,
     ignores_errors: bool,
     bindings: Vec<Binding>,
+    doubt: Doubt,
 }
 
 enum Work {
@@ -61,10 +62,19 @@ impl AdmissionPolicy {
             let (rule, constraints) = (definition.rule("", &spec.gist()), Constraints::default());
             bindings.push(Binding { rule, constraints, params: None, action: Action::Enforce });
         }
-        Self { constraints, ignores_errors: reader.ignores_errors(&spec), bindings, declarations, conditions, work }
+        Self {
+            constraints,
+            ignores_errors: reader.ignores_errors(&spec),
+            bindings,
+            doubt: reader.doubt(),
+            declarations,
+            conditions,
+            work,
+        }
     }
 
     fn answer(&self, binding: &Binding, request: &Request<'_>, object: &Value) -> Result<Verdict, Stop> {
+        self.doubt.check(request)?;
         let params = binding.params.as_ref();
         let all = match request.cluster.view {
             View::Cluster => Params::each(params, request)?,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::expression::{Conditions, Stop};
 use super::host::Host;
 use super::params::{Params, gravest};
-use super::reader::{Part, Reader};
+use super::reader::{Doubt, Part, Reader};
 use super::validation::Validations;
 use crate::diagnostic::Diagnostic;
 use crate::expr::cel::{Declarations, Dialect, Evaluation};
@@ -18,6 +18,7 @@ pub(crate) struct Embedded {
     conditions: Conditions,
     validations: Validations,
     params: Option<Params>,
+    doubt: Doubt,
 }
 
 impl Embedded {
@@ -38,7 +39,7 @@ impl Embedded {
         let conditions = Conditions::read(&rule.get("celPreconditions"), &declarations, reader);
         let validations =
             Validations::read(&cel, "expressions", rule.value["validate"]["message"].text(), &declarations, reader);
-        Self { declarations, conditions, validations, params }
+        Self { declarations, conditions, validations, params, doubt: reader.doubt() }
     }
 
     /// An error in an expression fails the rule.
@@ -53,7 +54,8 @@ impl Embedded {
                 .and_then(|()| self.validations.check(&mut evaluation, false));
             result.map_err(|stop| if let Stop::Error(message) = stop { Stop::Fail(message) } else { stop })
         };
-        match Params::each(self.params.as_ref(), request).and_then(|all| gravest(all.iter().map(check))) {
+        let all = self.doubt.check(request).and_then(|()| Params::each(self.params.as_ref(), request));
+        match all.and_then(|all| gravest(all.iter().map(check))) {
             Ok(()) => Verdict::pass(rule),
             Err(stop) => stop.verdict(rule, action, false),
         }

@@ -9,7 +9,7 @@ use super::generation::Generations;
 use super::host::Host;
 use super::matching::Constraints;
 use super::mutation::Mutations;
-use super::reader::{Part, Reader};
+use super::reader::{Doubt, Part, Reader};
 use super::targets::Targets;
 use super::validation::{Validations, action};
 use crate::diagnostic::Diagnostic;
@@ -33,6 +33,7 @@ pub(super) struct KyvernoPolicy {
     /// The body for most controllers, and for CronJobs. Each is compiled from `spec` when first needed.
     rewritten: [OnceLock<Body>; 2],
     spec: Value,
+    doubt: Doubt,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -170,6 +171,7 @@ impl KyvernoPolicy {
             controllers: if has_autogen { Controllers::read(&spec, reader) } else { Controllers::default() },
             rewritten: Default::default(),
             spec: spec.value.clone(),
+            doubt: reader.doubt(),
         })
     }
 
@@ -201,6 +203,7 @@ impl KyvernoPolicy {
 
     fn run(&self, request: &Request<'_>, verdicts: &mut Vec<Verdict>) -> Result<(), Stop> {
         let Some(body) = self.body_for(request)? else { return Ok(()) };
+        self.doubt.check(request)?;
         let (rule, home) = (&self.rule, self.rule.policy.namespace.as_str());
         let mut host = Host::new(request, Dialect::Kyverno);
         (host.home, host.has_empty_old_object) = (home, self.purpose == Purpose::Validate);

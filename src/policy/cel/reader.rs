@@ -1,9 +1,12 @@
 //! Reads the parts of a policy document, and reports each mistake at its place.
 
-use super::expression::Expression;
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use super::expression::{Expression, Stop};
 use crate::diagnostic::{Diagnostic, closest};
 use crate::expr::cel::{Declarations, Problem};
-use crate::policy::Definition;
+use crate::policy::{Definition, Request, View};
 use crate::source::Location;
 use crate::yaml::{Path, Value};
 
@@ -45,16 +48,34 @@ pub(super) struct Reader<'a> {
     /// None for a rewritten copy, whose original was read already.
     definition: Option<&'a Definition<'a>>,
     diagnostics: &'a mut Vec<Diagnostic>,
+    /// The first key that was not known, in the policy or in what is attached to it.
+    unknown: Rc<OnceCell<String>>,
+}
+
+/// Why a policy cannot be judged, if it has a key that is not known and might bear on anything.
+pub(super) struct Doubt(Option<String>);
+
+impl Doubt {
+    /// A suite has been warned of the key, and goes on without it.
+    pub fn check(&self, request: &Request<'_>) -> Result<(), Stop> {
+        let reason = self.0.as_ref().filter(|_| request.cluster.view == View::Cluster);
+        reason.map_or(Ok(()), |reason| Err(Stop::Undecided(reason.clone())))
+    }
 }
 
 impl<'a> Reader<'a> {
     pub fn new(definition: Option<&'a Definition<'a>>, diagnostics: &'a mut Vec<Diagnostic>) -> Self {
-        Self { definition, diagnostics }
+        Self { definition, diagnostics, unknown: Rc::default() }
     }
 
     /// A reader for a binding or an exception.
     pub fn of<'b>(&'b mut self, definition: &'b Definition<'b>) -> Reader<'b> {
-        Reader::new(Some(definition), self.diagnostics)
+        Reader { definition: Some(definition), diagnostics: self.diagnostics, unknown: Rc::clone(&self.unknown) }
+    }
+
+    /// Of all that was read so far.
+    pub fn doubt(&self) -> Doubt {
+        Doubt(self.unknown.get().cloned())
     }
 
     pub fn report(&mut self, part: &Part<'_>, diagnostic: Diagnostic) {
@@ -74,10 +95,10 @@ impl<'a> Reader<'a> {
         for (key, _) in part.value.entries().filter(|(key, _)| !known.split(' ').any(|name| name == *key)) {
             let help = closest(key, known.split(' '))
                 .map_or(format!("the keys here are: {known}"), |meant| format!("did you mean `{meant}`?"));
-            self.report(
-                &part.get(key),
-                Diagnostic::warning("ignored-policy", format!("`{key}` is not known here, and is ignored")).help(help),
-            );
+            let kind = self.definition.map_or("policy", |definition| definition.resource.kind());
+            let message = format!("the {kind} has the unknown field `{}`", part.path.child(key));
+            self.unknown.get_or_init(|| message.clone());
+            self.report(&part.get(key), Diagnostic::warning("ignored-policy", message).help(help));
         }
     }
 

@@ -3,7 +3,7 @@
 use super::frame::Frame;
 use super::images::children;
 use super::validate::Finding;
-use crate::expr::jmespath::{Error, Query, Result, Scope};
+use crate::expr::jmespath::{Error, Plain, Query, Result, Scope};
 use crate::policy::Lookup;
 use crate::yaml::{Map, Path, Step, Str, Value, path};
 
@@ -23,6 +23,11 @@ pub(super) struct Branch {
     /// `~.key`: the assertion is about each item.
     is_each: bool,
     assertion: Assertion,
+}
+
+/// Whether `data` meets an assertion `tree` that is part of no rule.
+pub(crate) fn holds(tree: &Value, data: &Value) -> Result<bool> {
+    Ok(Assertion::new(tree).check(data, &Path::default(), &Plain::new(data))?.is_none())
 }
 
 fn expression(text: &str) -> Option<&str> {

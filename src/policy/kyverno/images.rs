@@ -21,13 +21,21 @@ fn containers<'a>(object: &'a Value, list: &'a str) -> impl Iterator<Item = (Pat
 }
 
 /// The parts of each image, by list and container name. An object with no image has no such variable.
-pub(super) fn variable(object: &Value) -> Option<Value> {
-    let described = |(path, container): (Path, &Value)| {
-        Some((Str::from(container["name"].text()), describe(&Image::parse(container["image"].text())?, &path)))
-    };
-    let lists = CONTAINER_LISTS.map(|list| (list, containers(object, list).filter_map(described).collect::<Map>()));
-    let lists: Map = lists.into_iter().filter(|(_, images)| !images.is_empty()).collect();
-    (!lists.is_empty()).then(|| lists.into())
+pub(super) fn variable(object: &Value) -> Result<Option<Value>> {
+    let mut lists = Map::new();
+    for list in CONTAINER_LISTS {
+        let described = |(path, container): (Path, &Value)| {
+            let image = Image::parse(container["image"].text());
+            let image = image.ok_or_else(|| Error::Failed(format!("`{path}` is not an image reference")))?;
+            Ok((Str::from(container["name"].text()), describe(&image, &path)))
+        };
+        let named = containers(object, list).filter(|(_, container)| !container["image"].text().trim().is_empty());
+        let images = named.map(described).collect::<Result<Map>>()?;
+        if !images.is_empty() {
+            lists.insert(list, images);
+        }
+    }
+    Ok((!lists.is_empty()).then(|| lists.into()))
 }
 
 fn describe(image: &Image<'_>, path: &Path) -> Map {

@@ -3,7 +3,7 @@
 mod action;
 mod anchor;
 mod api;
-mod assertion;
+pub(crate) mod assertion;
 mod autogen;
 mod body;
 mod conditions;
@@ -144,7 +144,7 @@ impl ClusterPolicy {
             rule.apply(patched.as_ref().unwrap_or(request), settings, verdicts);
             let own = &verdicts[first..];
             if let Some(Effect::Patched(object)) = own.last().and_then(Verdict::effect) {
-                patched = Some(request.with_object(object.clone()));
+                patched = Some(variables::after_patch(request, object));
             }
             if self.stops_at_first && own.iter().any(|verdict| matches!(verdict.outcome, Outcome::Pass | Outcome::Fail))
             {

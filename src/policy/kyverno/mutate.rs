@@ -61,6 +61,9 @@ impl Mutation {
             }
         };
         let patched = patched.map_err(|error| error.during("failed to patch the object"))?;
+        if patched == *object {
+            return Ok(object.clone());
+        }
         meter.weigh(&patched)?;
         if patched.as_map().is_some() { Ok(patched) } else { Err(Error::Failed("the patch leaves no object".into())) }
     }

@@ -59,11 +59,10 @@ impl<'a> Run<'a> {
 
     fn build(&self, name: &str) -> Option<Value> {
         struct RequestVariable(Value);
-        struct ImagesVariable(Option<Value>);
         let request = self.request;
         match name {
             "request" => Some(request.memo(|| RequestVariable(request_variable(request))).0.clone()),
-            "images" => request.memo(|| ImagesVariable(images::variable(request.subject()))).0.clone(),
+            "images" => images_variable(request).ok()?,
             _ => {
                 let user = request.cluster.requester()?.user_info["username"].text();
                 let account = user.strip_prefix("system:serviceaccount:").and_then(|account| account.split_once(':'));
@@ -73,13 +72,14 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Refuses to read about a requester of whom nothing, or not enough, is known.
+    /// Refuses to read images that do not parse, or about a requester of whom not enough is known.
     pub fn check_known(&self, path: &[Str]) -> Result<()> {
         let cluster = self.request.cluster;
         let part = path.get(1).map(Str::as_str);
         let is_about_roles = match (path[0].as_str(), part) {
             ("request", None | Some("roles" | "clusterRoles")) => true,
             ("request", Some("userInfo")) | ("serviceAccountName" | "serviceAccountNamespace", _) => false,
+            ("images", _) if self.given("images").is_none() => return images_variable(self.request).map(drop),
             _ => return Ok(()),
         };
         let reason = match cluster.requester() {
@@ -92,6 +92,21 @@ impl<'a> Run<'a> {
             .is_some_and(|given| path[0] != "request" || given.get(part.unwrap_or("userInfo")).is_some());
         if is_given || cluster.view == View::KyvernoCli { Ok(()) } else { Err(Error::Undecided(reason.into())) }
     }
+}
+
+/// The object as a policy got it.
+struct Unpatched(Value);
+
+/// `request` after one of a policy's rules has `patched` its object. As in Kyverno, `images` does not follow.
+pub(super) fn after_patch<'a>(request: &Request<'a>, patched: &Value) -> Request<'a> {
+    let next = request.with_object(patched.clone());
+    next.memo(|| Unpatched(request.subject().clone()));
+    next
+}
+
+fn images_variable(request: &Request<'_>) -> Result<Option<Value>> {
+    struct Images(Result<Option<Value>>);
+    request.memo(|| Images(images::variable(&request.memo(|| Unpatched(request.subject().clone())).0))).0.clone()
 }
 
 fn request_variable(request: &Request<'_>) -> Value {

@@ -59,7 +59,7 @@ pub(super) fn write(
     let (earlier, mut fresh): (Vec<_>, Vec<_>) =
         run.subjects(set).into_iter().partition(|&id| generates && was_generated(&set[id]));
     while !fresh.is_empty() {
-        let (answers, results) = mutated(run, set, &fresh);
+        let (answers, results) = mutated(run, set, &fresh, true);
         keep(answers);
         for ((id, _), resource) in results {
             *set.get_mut(id) = resource;
@@ -94,16 +94,16 @@ pub(super) fn write(
     changed.sort_unstable();
     changed.dedup();
     stages.settle(set, &changed, diagnostics);
-    let again = mutated(run, set, &changed).1;
+    let again = mutated(run, set, &changed, false).1;
     diagnostics.extend(restless(run, set, again.into_iter().map(|(change, _)| change)));
     verdicts
 }
 
 /// What the mutate rules say to `subjects`, and make of them. It goes in batches, as every edit holds two views.
-fn mutated(run: &Run<'_>, set: &ResourceSet, subjects: &[Id]) -> (Answers, Vec<(Changed, Resource)>) {
+fn mutated(run: &Run<'_>, set: &ResourceSet, subjects: &[Id], spells_out: bool) -> (Answers, Vec<(Changed, Resource)>) {
     let (mut answers, mut results) = (Answers::new(), Vec::new());
     for batch in subjects.chunks(subjects.len().div_ceil(16).max(256)) {
-        let (more, edits) = propose(run, Phase::Mutate, set, batch);
+        let (more, edits) = propose(run, Phase::Mutate, set, batch, spells_out);
         answers.extend(more);
         results.extend(edited(set, edits));
     }
@@ -113,12 +113,12 @@ fn mutated(run: &Run<'_>, set: &ResourceSet, subjects: &[Id]) -> (Answers, Vec<(
 /// Lets every trigger change its targets in turn. Rules are evaluated in parallel, and once more where an earlier
 /// one has changed what they saw.
 fn mutate_targets(run: &Run<'_>, set: &mut ResourceSet) -> (Answers, Vec<Changed>) {
-    let (answers, edits) = propose(run, Phase::MutateExisting, set, &run.subjects(set));
+    let (answers, edits) = propose(run, Phase::MutateExisting, set, &run.subjects(set), false);
     let mut touched = IndexMap::<Id, (Value, Arc<Rule>)>::new();
     for turn in edits.chunk_by(|a, b| a.trigger == b.trigger && Arc::ptr_eq(&a.rule, &b.rule)) {
         let mut current = turn.to_vec();
         if turn.iter().any(|edit| touched.contains_key(&edit.id)) {
-            current = propose(run, Phase::MutateExisting, set, &[turn[0].trigger]).1;
+            current = propose(run, Phase::MutateExisting, set, &[turn[0].trigger], false).1;
             current.retain(|edit| Arc::ptr_eq(&edit.rule, &turn[0].rule));
         }
         for ((id, rule), resource) in edited(set, current) {
@@ -147,10 +147,11 @@ fn each<T: Send>(
 }
 
 /// What the mutate rules of a phase say, and the edits that follow from it, in order.
-fn propose(run: &Run<'_>, phase: Phase, set: &ResourceSet, subjects: &[Id]) -> (Answers, Vec<Edit>) {
+/// With `spells_out`, those include the fields that rules set to their default.
+fn propose(run: &Run<'_>, phase: Phase, set: &ResourceSet, subjects: &[Id], spells_out: bool) -> (Answers, Vec<Edit>) {
     let evaluate = |trigger, route: &Route, request: &mut Request<'_>| {
         let mut view = request.object.clone();
-        let has_defaults = view != *set[trigger].value() && request.captured.is_null();
+        let spells_out = spells_out && request.captured.is_null() && view != *set[trigger].value();
         let mut verdicts = Vec::new();
         run.engine.run(phase, route, &is_given, request, &mut verdicts);
         let edit = |verdict: &Verdict| {
@@ -166,7 +167,7 @@ fn propose(run: &Run<'_>, phase: Phase, set: &ResourceSet, subjects: &[Id]) -> (
             Some(Edit { trigger, id, rule: Arc::clone(&verdict.rule), change })
         };
         let mut edits: Vec<_> = verdicts.iter().filter_map(edit).collect();
-        if phase == Phase::Mutate && !verdicts.is_empty() && has_defaults {
+        if spells_out && !verdicts.is_empty() {
             edits.extend(stated(run, route, request, trigger, &set[trigger]));
         }
         verdicts.iter_mut().for_each(Verdict::drop_effect);
