@@ -21,6 +21,8 @@ struct Compiled {
     is_confined: bool,
     /// Whether it runs in Kyverno's webhook, which never sees some objects.
     is_filtered: bool,
+    /// Whether an API server runs it once more if a later policy changes the object.
+    is_reinvoked: bool,
     messages: Messages,
 }
 
@@ -70,6 +72,7 @@ impl Engine {
             about: Arc::default(),
             is_confined: false,
             is_filtered: false,
+            is_reinvoked: false,
             messages: Messages::default(),
         }));
         Self { policies, filters }
@@ -105,27 +108,25 @@ impl Engine {
         request: &mut Request<'_>,
         verdicts: &mut Vec<Verdict>,
     ) {
-        let mut is_filtered_out = None;
+        let (mut is_filtered_out, mut due_again) = (None, Vec::new());
         for compiled in self.chosen(phase, route, choice) {
-            let about = &compiled.about;
-            if compiled.is_confined && about.namespace != request.namespace
+            if compiled.is_confined && compiled.about.namespace != request.namespace
                 || compiled.is_filtered && *is_filtered_out.get_or_insert_with(|| self.filters.hide(request))
             {
                 continue;
             }
             let start = verdicts.len();
-            compiled.policy.apply(phase, request, verdicts);
-            let fresh = &mut verdicts[start..];
-            compiled.keep_secrets(phase, request, fresh);
-            if about.delivery == Delivery::Given && request.cluster.view == View::Cluster {
-                withhold_random_values(phase, fresh);
+            compiled.run(phase, request, verdicts);
+            if compiled.is_reinvoked && verdicts.len() > start {
+                due_again.push((compiled, request.object.clone()));
             }
-            for verdict in fresh.iter_mut().filter(|it| it.outcome == Outcome::Fail && !it.rule.policy.is_scored()) {
-                verdict.outcome = Outcome::Warn;
-            }
-            if let Some(object) = fresh.iter().rev().find_map(patched) {
-                *request = request.with_object(object.clone());
-                request.holds_copied_secret |= fresh.iter().any(Verdict::copies_secret);
+        }
+        for (compiled, left) in due_again {
+            if left != request.object {
+                let (before, mut second) = (request.object.clone(), Vec::new());
+                compiled.run(phase, request, &mut second);
+                second.retain(|it| !it.outcome.is_clean() || request.object != before && it.effect().is_some());
+                verdicts.extend(second);
             }
         }
     }
@@ -152,6 +153,9 @@ fn compile(definition: &Definition<'_>, library: &Library<'_>, diagnostics: &mut
         about: Arc::clone(about),
         is_confined: !about.namespace.is_empty() && (about.is_rule_based() || library.view == View::Cluster),
         is_filtered: is_kyverno && about.delivery == Delivery::Deployed,
+        is_reinvoked: !is_kyverno
+            && library.view == View::Cluster
+            && definition.value()["spec"]["reinvocationPolicy"].text() == "IfNeeded",
         messages: Messages::of(definition.value()),
     })
 }
@@ -182,6 +186,23 @@ fn withhold_random_values(phase: Phase, verdicts: &mut [Verdict]) {
 }
 
 impl Compiled {
+    fn run(&self, phase: Phase, request: &mut Request<'_>, verdicts: &mut Vec<Verdict>) {
+        let start = verdicts.len();
+        self.policy.apply(phase, request, verdicts);
+        let fresh = &mut verdicts[start..];
+        self.keep_secrets(phase, request, fresh);
+        if self.about.delivery == Delivery::Given && request.cluster.view == View::Cluster {
+            withhold_random_values(phase, fresh);
+        }
+        for verdict in fresh.iter_mut().filter(|it| it.outcome == Outcome::Fail && !it.rule.policy.is_scored()) {
+            verdict.outcome = Outcome::Warn;
+        }
+        if let Some(object) = fresh.iter().rev().find_map(patched) {
+            *request = request.with_object(object.clone());
+            request.holds_copied_secret |= fresh.iter().any(Verdict::copies_secret);
+        }
+    }
+
     /// A message can hold a Secret's value in any encoding, so searching for the value proves nothing.
     /// Instead the policy runs again with every value masked, and only what it says then may be shown.
     fn keep_secrets(&self, phase: Phase, request: &Request<'_>, verdicts: &mut [Verdict]) {

@@ -384,3 +384,44 @@ apiVersion: v1
 kind: Pod
 metadata: {name: half-ignored, labels: {app: shop}}
 spec: {containers: [{name: app, image: app, env: [{name: A, value: a}, {name: B, value: b}]}, {name: log, image: "log:1"}]}
+---
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicy
+metadata: {name: for-reinvoked}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], resourceNames: [reinvoked]}]
+  reinvocationPolicy: IfNeeded
+  mutations:
+  - patchType: JSONPatch
+    jsonPatch:
+      expression: >-
+        [JSONPatch{op: 'add', path: '/metadata/labels/copy', value: object.metadata.labels[?'late'].orValue('none')}]
+---
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicyBinding
+metadata: {name: for-reinvoked}
+spec: {policyName: for-reinvoked}
+---
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicy
+metadata: {name: for-reinvoked-late}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], resourceNames: [reinvoked]}]
+  reinvocationPolicy: Never
+  mutations:
+  - patchType: JSONPatch
+    jsonPatch:
+      expression: >-
+        [JSONPatch{op: 'add', path: '/metadata/labels/late', value: 'a'}]
+---
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicyBinding
+metadata: {name: for-reinvoked-late}
+spec: {policyName: for-reinvoked-late}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: reinvoked, labels: {app: shop}}
+spec: {containers: [{name: app, image: app}]}
