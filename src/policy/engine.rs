@@ -212,6 +212,7 @@ impl Compiled {
                 if !verdict.message().is_empty() {
                     verdict.set_message(self.messages.as_written(verdict).into());
                 }
+                verdict.shorten_field(&Value::Null);
                 verdict.note_copied_secret();
             }
             return;
@@ -230,6 +231,10 @@ impl Compiled {
         for (at, verdict) in verdicts.iter_mut().enumerate() {
             let is_alike = |twin: &&Verdict| twin.rule.name == verdict.rule.name && twin.outcome == verdict.outcome;
             let twin = twins.get(at).filter(is_alike).or_else(|| twins.iter().find(is_alike));
+            // A key can be computed from a value.
+            if twin.and_then(Verdict::field) != verdict.field() {
+                verdict.shorten_field(request.subject());
+            }
             if verdict.effect().is_some() && twin.and_then(made) != made(verdict) {
                 verdict.note_copied_secret();
             }

@@ -180,6 +180,20 @@ impl Verdict {
         self.detail.as_ref().is_some_and(|detail| detail.copies_secret)
     }
 
+    /// The rule as the cause of the effect.
+    pub fn cause(&self) -> Cause {
+        if self.copies_secret() { self.rule.cause().copying_secret() } else { self.rule.cause() }
+    }
+
+    /// Cuts the field back to what `object` has.
+    pub(super) fn shorten_field(&mut self, object: &Value) {
+        if let Some(Detail { field, .. }) = self.detail.as_deref_mut() {
+            while object.at(field).is_none() {
+                field.pop();
+            }
+        }
+    }
+
     pub fn message(&self) -> &str {
         self.detail.as_ref().map_or("", |detail| &detail.message)
     }

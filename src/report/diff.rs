@@ -98,7 +98,13 @@ fn of_object(resource: &Resource, colour: bool) -> Result<String, Diagnostic> {
         _ if is_secret(value) || is_secret(other) => Ok(yaml::to_yaml(&masked(value, other, side))),
         _ => standalone.text_for(value),
     };
+    let mut is_hidden = false;
     for (cause, value) in steps {
+        is_hidden |= cause.copies_secret();
+        if is_hidden {
+            writer.line(AnsiColor::Cyan.on_default(), "", &format!("@@ hidden, as it may show a Secret @@ {cause}"));
+            continue;
+        }
         writer.hunks(&text(before, value, "old")?, &text(value, before, "new")?, lines_before, &cause.to_string());
         before = value;
     }

@@ -69,3 +69,18 @@ fn a_finding_on_a_secrets_data_points_into_its_string_data() {
     let scratch = repository(&policy("p", "Secret", "validate: {pattern: {data: {key: '????????????*'}}}"), secret);
     assert_eq!(results(&scratch, &GIVEN, 1)[0]["line"], 5);
 }
+
+#[test]
+fn a_secret_value_stays_out_of_field_paths_and_diffs() {
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {key: hunter2}\n";
+    let value = "'{{ base64_decode(request.object.data.key) }}'";
+    let scratch =
+        repository(&policy("p", "Secret", &format!("validate: {{pattern: {{data: {{{value}: x}}}}}}")), secret);
+    assert_eq!(results(&scratch, &GIVEN, 1)[0]["field"], "data");
+    let annotate = format!("mutate: {{patchStrategicMerge: {{metadata: {{annotations: {{copy: {value}}}}}}}}}");
+    for copying in [policy("p", "Secret", &annotate), generate("p", "Secret", "made").replace("nobody", value)] {
+        scratch.write("p.yaml", copying);
+        let diff = run(&scratch, "diff", &["--label", "a=b"]).ok();
+        assert!(diff.contains("may show a Secret @@ policy p/r") && !diff.contains("hunter"), "{diff}");
+    }
+}

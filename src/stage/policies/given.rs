@@ -26,6 +26,7 @@ struct Edit {
     trigger: Id,
     id: Id,
     rule: Arc<Rule>,
+    cause: Cause,
     change: Change,
 }
 
@@ -164,7 +165,7 @@ fn propose(run: &Run<'_>, phase: Phase, set: &ResourceSet, subjects: &[Id], spel
                 _ => return None,
             };
             let change = Change::Between { before, after: after.clone() };
-            Some(Edit { trigger, id, rule: Arc::clone(&verdict.rule), change })
+            Some(Edit { trigger, id, rule: Arc::clone(&verdict.rule), cause: verdict.cause(), change })
         };
         let mut edits: Vec<_> = verdicts.iter().filter_map(edit).collect();
         if spells_out && !verdicts.is_empty() {
@@ -187,7 +188,7 @@ fn stated(run: &Run<'_>, route: &Route, mutated: &Request<'_>, id: Id, manifest:
     run.engine.run(Phase::Mutate, route, &is_given, &mut mutated.with_object(manifest.value().clone()), &mut verdicts);
     let edit = |verdict: &Verdict| {
         let change = Change::Stated { stated: patched(verdict)?.clone(), view: mutated.object.clone() };
-        Some(Edit { trigger: id, id, rule: Arc::clone(&verdict.rule), change })
+        Some(Edit { trigger: id, id, rule: Arc::clone(&verdict.rule), cause: verdict.cause(), change })
     };
     verdicts.iter().filter_map(edit).collect()
 }
@@ -215,7 +216,7 @@ fn edited(set: &ResourceSet, mut edits: Vec<Edit>) -> Vec<(Changed, Resource)> {
                 Change::Stated { stated, view } => spell_out(resource.value(), stated, view),
             };
             if value != *resource.value() {
-                resource.replace(&edit.rule.cause(), value);
+                resource.replace(&edit.cause, value);
                 first.get_or_insert(&edit.rule);
             }
         }

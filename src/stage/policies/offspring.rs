@@ -98,7 +98,7 @@ impl Offspring {
         for (parent, verdict) in answers.iter().flat_map(|(id, verdicts)| verdicts.iter().map(|verdict| (*id, verdict)))
         {
             for object in generated(verdict) {
-                let cause = verdict.rule.cause();
+                let cause = verdict.cause();
                 let is_given = verdict.rule.policy.delivery == Delivery::Given;
                 let id = match find(set, object) {
                     None => set.add(&cause, object.clone()),
