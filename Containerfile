@@ -1,7 +1,7 @@
 # precast as an Argo CD sidecar, or as a kustomize container function.
 FROM docker.io/library/rust:1.95-bookworm AS build
 WORKDIR /source
-COPY Cargo.toml Cargo.lock ./
+COPY Cargo.toml Cargo.lock build.rs ./
 COPY src src
 RUN cargo build --release --locked
 

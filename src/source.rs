@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use memchr::memmem::Finder;
 
 /// The largest file or stream that is read, in bytes.
 pub const MAX_SOURCE_BYTES: usize = 256 << 20;
@@ -140,13 +141,9 @@ impl Source {
     /// Judged from the text, as it must also hold for documents that do not parse.
     pub(crate) fn may_be_secret(&self, offset: usize) -> bool {
         let ranges = self.secret_ranges.get_or_init(|| {
-            let mut start = 0;
-            let pieces = self.text.split_inclusive("\n---").filter_map(|piece| {
-                let range = start..start + piece.len();
-                start = range.end;
-                mentions_secret(piece).then_some(range)
-            });
-            pieces.collect()
+            let cuts = memchr::memmem::find_iter(self.text.as_bytes(), "\n---").map(|at| at + "\n---".len());
+            let pieces = cuts.chain([self.text.len()]).scan(0, |start, end| Some(std::mem::replace(start, end)..end));
+            pieces.filter(|range| mentions_secret(&self.text[range.clone()])).collect()
         });
         let next = ranges.partition_point(|range| range.end < offset);
         ranges.get(next).is_some_and(|range| range.start <= offset)
@@ -154,10 +151,12 @@ impl Source {
 }
 
 fn mentions_secret(text: &str) -> bool {
+    static WORDS: LazyLock<[Finder<'static>; 5]> =
+        LazyLock::new(|| ["Secret", "SecretList", "stringData", "secretGenerator", "PRIVATE"].map(Finder::new));
     let is_inside_word = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_alphanumeric);
-    ["Secret", "SecretList", "stringData", "secretGenerator", "PRIVATE"].iter().any(|word| {
-        let mut places = memchr::memmem::find_iter(text.as_bytes(), word);
-        places.any(|at| !is_inside_word(at.wrapping_sub(1)) && !is_inside_word(at + word.len()))
+    WORDS.iter().any(|word| {
+        let mut places = word.find_iter(text.as_bytes());
+        places.any(|at| !is_inside_word(at.wrapping_sub(1)) && !is_inside_word(at + word.needle().len()))
     })
 }
 

@@ -202,14 +202,15 @@ fn can_be_plain(text: &str, in_flow: bool) -> bool {
         [b'-', next, ..] => next.is_ascii_alphanumeric() || *next == b'-',
         [first, ..] => !b"-?:,[]{}#&*!|>'\"%@` ".contains(first),
     };
-    let is_safe = |(at, c): (usize, char)| match c {
-        ':' => !in_flow && !matches!(bytes.get(at + 1), None | Some(b' ')),
-        ' ' => !matches!(bytes.get(at + 1), None | Some(b'#')),
-        ',' | '[' | ']' | '{' | '}' | '?' => !in_flow,
+    let is_safe = |(at, byte): (usize, &u8)| match byte {
+        b':' => !in_flow && !matches!(bytes.get(at + 1), None | Some(b' ')),
+        b' ' => !matches!(bytes.get(at + 1), None | Some(b'#')),
+        b',' | b'[' | b']' | b'{' | b'}' | b'?' => !in_flow,
+        b'!'..=b'~' | 0x80..0xc0 => true,
         // Unquoted, the reader may take a no-break space for a slip.
-        _ => is_printable(c) && c != '\u{a0}',
+        _ => text[at..].starts_with(|c| is_printable(c) && c != '\u{a0}'),
     };
-    starts_well && text.char_indices().all(is_safe) && !scalar::could_be_retyped(text)
+    starts_well && bytes.iter().enumerate().all(is_safe) && !scalar::could_be_retyped(text)
 }
 
 /// Whether `c` can stand unescaped. YAML 1.1 takes U+2028 and U+2029 for line breaks.
