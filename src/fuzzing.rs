@@ -73,8 +73,11 @@ pub fn splice(input: &[u8]) {
         assert_eq!(yaml::parse_value(&yaml::to_yaml(&edited)), Ok(edited.clone()));
         match document.text_for(&edited) {
             Ok(text) => assert_eq!(yaml::parse_value(&text), Ok(edited), "{text}"),
-            // Explicit keys and aliases as keys may be refused.
-            Err(refusal) => assert!(document.text().contains(['?', '*']), "{refusal}: {edited}"),
+            // Explicit keys, aliases as keys, and keys that are too long for an implicit one may be refused.
+            Err(refusal) => {
+                let is_long = written.to_string().len() > 1000;
+                assert!(is_long || document.text().contains(['?', '*']), "{refusal}: {edited}")
+            }
         }
     }
 }

@@ -212,7 +212,7 @@ pub(crate) fn update(
     let folder = folder_of(path);
     std::fs::create_dir_all(folder).map_err(|error| vec![crate::output::file::unwritable(path, &error)])?;
     let lock = Lock::new(folder).map_err(|error| vec![error])?;
-    lock.sweep(folder);
+    lock.sweep(folder_of(&crate::output::file::target_of(path)));
     let source = path.exists().then(|| input::read_file(path)).transpose().map_err(|error| vec![error])?;
     let mut record = source.as_ref().map(Record::parse).transpose()?.unwrap_or_default();
     record.update(findings, &Scope::new(folder, inputs, set, findings));

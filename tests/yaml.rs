@@ -40,6 +40,7 @@ fn documents_read_as_in_kubectl() {
     for (text, expected) in [
         ("a: 1\n---  \nb: 2\n--- # c\nc: 3\n---#d\n---\n~\n", r#"[{"a":1},{"b":2},{"c":3}]"#),
         ("a: 1\n...\n%YAML 1.2\n---\nb: yes\n...\n", r#"[{"a":1},{"b":true}]"#),
+        ("a: 1\n%YAML 1.1\n", r#"[{"a":1}]"#),
         ("a: |\n  ---\n  x", r#"[{"a":"---\nx\n"}]"#),
         ("a: |\r\n  x\r\n  y\r\n", r#"[{"a":"x\ny\n"}]"#),
         ("a: 1\n---\n\u{feff}b: 2\n", r#"[{"a":1},{"b":2}]"#),
@@ -78,6 +79,9 @@ fn what_kubectl_refuses_or_loses_is_refused() {
         ("a: 1\n...\nb: 2\n", "case:3:1: kubectl would silently drop"),
         ("a: 1\r---\rb: 2\r", "lone carriage return"),
         ("%YAML 1.2\n---\na: 1\n", "directive"),
+        ("# c\n%YAML 1.2\n---\na: 1\n", "directive"),
+        ("a: 1\n%TAG: b\n---\nc: 1\n", "case:2:"),
+        ("# Licence\n\u{feff}a: 1\n", "case:2:1: there is a byte order mark"),
         ("a: 1\n---\nb: [\n", "case:3:"),
         ("a: &x 1\n---\nb: *x\n", "case:3:4"),
         ("a: &x [*x]\n", "inside the value that it names"),

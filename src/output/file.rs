@@ -30,10 +30,7 @@ impl Staged {
     }
 
     fn write(path: &Path, content: &[u8]) -> io::Result<Self> {
-        let (target, existing) = match fs::symlink_metadata(path) {
-            Ok(link) if link.is_symlink() => (real(path), fs::metadata(path).ok()),
-            found => (path.to_owned(), found.ok()),
-        };
+        let (target, existing) = (target_of(path), fs::metadata(path).ok());
         if existing.as_ref().is_some_and(|existing| existing.permissions().readonly()) {
             return Err(io::Error::other("it is read-only"));
         }
@@ -62,6 +59,11 @@ impl Staged {
     pub fn commit(self) -> Result<(), Diagnostic> {
         self.temporary.persist(&self.target).map_err(|failed| unwritable(&self.target, &failed.error))
     }
+}
+
+/// The file that writing to `path` replaces.
+pub(crate) fn target_of(path: &Path) -> PathBuf {
+    if path.is_symlink() { real(path) } else { path.to_owned() }
 }
 
 pub(crate) fn folder_of(path: &Path) -> &Path {

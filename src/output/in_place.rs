@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::file::{Lock, folder_of};
+use super::file::{Lock, folder_of, target_of};
 use super::layout::{GENERATED_HEADER, by_source, derived_text};
 use super::order::{self, Keep, Unit};
 use super::stream::{self, gather};
@@ -95,9 +95,8 @@ pub(crate) fn write(updates: &[Update], repository: &Repository) -> Result<(), V
         .collect::<Result<Vec<_>, _>>()
         .map_err(|problem| vec![problem])?;
     if let Some(lock) = locks.first() {
-        folders(updates.iter().map(|update| update.path.as_path()))
-            .into_par_iter()
-            .for_each(|folder| lock.sweep(folder));
+        let targets: Vec<_> = updates.par_iter().with_min_len(64).map(|update| target_of(&update.path)).collect();
+        folders(targets.iter().map(PathBuf::as_path)).into_par_iter().for_each(|folder| lock.sweep(folder));
     }
     let ready = Ready::new(updates)?;
     ready.check_unchanged()?;

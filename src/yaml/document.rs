@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -21,8 +21,6 @@ pub struct Document {
     piece: Piece,
     value: Value,
     layout: Layout,
-    /// The node of each entry of a top-level `items`, so that a huge List is not scanned per item.
-    items: OnceLock<Box<[usize]>>,
 }
 
 /// Reads every document of `source`. Those that do not parse are reported and left out.
@@ -102,7 +100,7 @@ fn parse(source: &Arc<Source>, piece: Piece) -> (Option<Arc<Document>>, Vec<Diag
             };
             let warnings = parsed.repeats.into_iter().map(warn).collect();
             let (value, layout) = (parsed.value, parsed.layout);
-            let document = Document { source: Arc::clone(source), piece, value, layout, items: OnceLock::new() };
+            let document = Document { source: Arc::clone(source), piece, value, layout };
             (Some(Arc::new(document)), warnings)
         }
     }
@@ -138,19 +136,7 @@ impl Document {
     }
 
     fn find(&self, path: &[Step]) -> Option<(usize, bool)> {
-        self.layout.nodes().next()?;
-        if let [Step::Key(key), Step::Index(index), rest @ ..] = path
-            && key == "items"
-        {
-            let items = self.items.get_or_init(|| match self.layout.find(0, &self.value, &path[..1]) {
-                (list, true) => self.layout.children(list).collect(),
-                _ => Box::default(),
-            });
-            if let Some(&item) = items.get(*index) {
-                return Some(self.layout.find(item, &self.value["items"][*index], rest));
-            }
-        }
-        Some(self.layout.find(0, &self.value, path))
+        (self.layout.len() > 0).then(|| self.layout.find(&self.value, path))
     }
 
     /// Where `path` stands, or else its nearest ancestor: a key, with its value if that is on one line.

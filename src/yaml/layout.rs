@@ -1,5 +1,9 @@
 //! Where each value of a document stands in its text. Offsets count from the document's body.
 
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+
 use super::{Map, Step, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,11 +94,18 @@ enum Nodes {
     Wide(Box<[Node]>),
 }
 
+/// The child at each position of each collection that has more than [`SCANNED_NODES`] descendants.
+type Members = HashMap<(u32, u32), u32>;
+
+const SCANNED_NODES: usize = 4096;
+
 /// Nodes in document order.
 #[derive(Debug)]
 pub(super) struct Layout {
     nodes: Nodes,
     pub references: Option<Box<References>>,
+    /// Built on first use, so that a huge collection is not scanned for each place in it.
+    large: OnceLock<Box<Members>>,
 }
 
 impl Layout {
@@ -105,7 +116,7 @@ impl Layout {
         } else {
             Nodes::Wide(std::mem::take(nodes).into())
         };
-        Self { nodes, references }
+        Self { nodes, references, large: OnceLock::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -138,16 +149,36 @@ impl Layout {
         Some(&merges[merges.binary_search_by_key(&node, |(merge, _)| *merge).ok()?].1)
     }
 
-    /// The deepest node on `path` below `node`, whose value is `value`, and whether it is the path's end.
-    pub fn find(&self, mut node: usize, mut value: &Value, path: &[Step]) -> (usize, bool) {
+    /// Each child of a list, or each that gives a map its value, with its position in that list or map.
+    fn members(&self, parent: usize) -> impl Iterator<Item = (usize, usize)> {
+        self.children(parent).enumerate().filter_map(|(index, child)| match self.node(child) {
+            Node { role: Role::Item, .. } => Some((index, child)),
+            Node { role: Role::Entry, slot, .. } => Some((slot as usize, child)),
+            _ => None,
+        })
+    }
+
+    fn member(&self, parent: usize, position: usize) -> Option<usize> {
+        let is_large = |&node: &usize| self.node(node).next as usize - node > SCANNED_NODES;
+        if !is_large(&parent) {
+            return self.members(parent).find(|&(at, _)| at == position).map(|(_, child)| child);
+        }
+        let large = self.large.get_or_init(|| {
+            let entries = |node| self.members(node).map(move |(at, child)| ((node as u32, at as u32), child as u32));
+            Box::new((0..self.len()).filter(is_large).flat_map(entries).collect())
+        });
+        large.get(&(parent as u32, position as u32)).map(|&child| child as usize)
+    }
+
+    /// The deepest node on `path`, and whether it is the path's end. `value` is the document's.
+    pub fn find(&self, mut value: &Value, path: &[Step]) -> (usize, bool) {
+        let mut node = 0;
         for step in path {
-            let found = match step {
-                Step::Index(index) => self.children(node).nth(*index).zip(value.items().get(*index)),
-                Step::Key(key) => value.as_map().and_then(|map| map.index_of(key)).and_then(|slot| {
-                    let holds_key = |node: Node| node.role == Role::Entry && node.slot as usize == slot;
-                    self.children(node).find(|&child| holds_key(self.node(child))).zip(value.get(key))
-                }),
+            let position = match step {
+                Step::Index(index) => Some(*index),
+                Step::Key(key) => value.as_map().and_then(|map| map.index_of(key)),
             };
+            let found = value.at(std::slice::from_ref(step)).and_then(|it| Some((self.member(node, position?)?, it)));
             let Some(found) = found else { return (node, false) };
             (node, value) = found;
         }

@@ -30,7 +30,7 @@ pub(super) fn parse(text: &str, is_json: bool) -> Option<Parsed> {
     let alone =
         |text: &str| parse::parse(text).ok().filter(|it| it.layout.references.is_none() && it.repeats.is_empty());
     let Parsed { mut value, layout: frame, .. } = alone(&[&text[..gap.start], &text[gap.end..]].concat())?;
-    let (list, true) = frame.find(0, &value, &path!["items"]) else { return None };
+    let (list, true) = frame.find(&value, &path!["items"]) else { return None };
     let Node { form, end, next, .. } = frame.node(list);
     if !is_json && (form != Form::BlockList || end as usize > gap.start) {
         return None;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::layout::{Form, Role};
+use super::layout::{Form, Role, skip_trivia};
 use super::parse::{MAX_DEPTH, Parsed, Problem, ProblemKind};
 use super::scalar;
 use crate::diagnostic::Diagnostic;
@@ -36,6 +36,11 @@ pub(super) fn misread(body: &str, parsed: &Parsed, is_json: bool) -> Option<Prob
         let mut plain = parsed.layout.nodes().filter(|node| node.form == Form::Plain).map(|node| node.span());
         let span = plain.find(|span| scalar::resolve(&body[span.clone()]).is_none())?;
         return Some(Problem { span, kind: ProblemKind::NotFinite });
+    }
+    // The parser would pass over one that follows a comment, where kubectl takes it into the first key.
+    let first_token = skip_trivia(body, 0);
+    if body[first_token..].starts_with('\u{feff}') {
+        return Some(Problem { span: first_token..first_token + 1, kind: ProblemKind::Syntax(String::new()) });
     }
     // U+0085 and the no-break space both start with this byte.
     memchr::memchr(0xc2, body.as_bytes())?;
@@ -88,7 +93,7 @@ pub(super) fn explain(problem: Problem, location: &Location) -> Diagnostic {
             syntax("there is a byte order mark inside the file", "remove it; it comes from joining files")
         }
         ProblemKind::Syntax(_) if line.starts_with("%YAML") || line.starts_with("%TAG") => {
-            syntax("kubectl takes no directive at the top of a file", "remove this line")
+            syntax("kubectl takes no such directive here", "remove this line")
         }
         ProblemKind::Syntax(message) if message.contains("comments must") => {
             syntax(&message, "put a space before the `#`")

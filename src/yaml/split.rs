@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
-use super::layout::{line_start, next_line};
+use super::layout::{line_start, next_line, skip_trivia};
 
 /// A document's share of the text. Together the pieces cover all of it.
 pub(super) struct Piece {
@@ -51,10 +51,11 @@ fn yaml_piece(text: &str, whole: Range<usize>) -> Piece {
     if text[body.clone()].starts_with('\u{feff}') {
         body.start += '\u{feff}'.len_utf8();
     }
-    // Directives for the next document fall into this piece, where kubectl ignores them.
-    while whole.end < text.len() && !text.starts_with('%') && body.start < body.end {
+    // Directives for the next document fall into this piece, where kubectl ignores them if they follow a document.
+    let follows_document = !text[skip_trivia(&text[..body.end], body.start)..].starts_with('%');
+    while follows_document && body.start < body.end {
         let last_line = line_start(text, body.end - 1).max(body.start);
-        if !["%YAML", "%TAG"].iter().any(|directive| text[last_line..].starts_with(directive)) {
+        if !["%YAML 1.", "%TAG !"].iter().any(|directive| text[last_line..].starts_with(directive)) {
             break;
         }
         body.end = last_line;
