@@ -29,9 +29,9 @@ pub struct Diagnostic {
     /// Other places that bear on it, each with a label.
     pub related: Vec<(Location, String)>,
     /// What another program said, on any number of lines.
-    pub quoted: Option<String>,
+    pub quoted: Option<Box<str>>,
     /// What to do about it.
-    pub help: Option<String>,
+    pub help: Option<Box<str>>,
 }
 
 impl Diagnostic {
@@ -67,12 +67,12 @@ impl Diagnostic {
     }
 
     pub(crate) fn quoting(mut self, text: impl Into<String>) -> Self {
-        self.quoted = Some(text.into());
+        self.quoted = Some(text.into().into_boxed_str());
         self
     }
 
     pub(crate) fn help(mut self, remedy: impl Into<String>) -> Self {
-        self.help = Some(remedy.into());
+        self.help = Some(remedy.into().into_boxed_str());
         self
     }
 

@@ -170,14 +170,14 @@ impl fmt::Debug for Source {
 #[derive(Clone)]
 pub struct Location {
     source: Arc<Source>,
-    span: Range<usize>,
+    span: Range<u32>,
 }
 
 impl Location {
     pub(crate) fn new(source: &Arc<Source>, span: Range<usize>) -> Self {
         let start = source.text.floor_char_boundary(span.start);
         let end = source.text.ceil_char_boundary(span.end.max(start));
-        Self { source: Arc::clone(source), span: start..end }
+        Self { source: Arc::clone(source), span: start as u32..end as u32 }
     }
 
     /// The text that this is a part of.
@@ -187,7 +187,7 @@ impl Location {
 
     /// The range, in bytes.
     pub fn span(&self) -> Range<usize> {
-        self.span.clone()
+        self.span.start as usize..self.span.end as usize
     }
 
     /// The name of the source.
@@ -197,13 +197,13 @@ impl Location {
 
     /// The first line, counted from 1.
     pub fn line(&self) -> usize {
-        self.source.line_at(self.span.start).0
+        self.source.line_at(self.span().start).0
     }
 
     /// The column in characters, counted from 1.
     pub fn column(&self) -> usize {
-        let (_, line) = self.source.line_at(self.span.start);
-        self.source.characters_before(self.span.start) - self.source.characters_before(line.start) + 1
+        let (_, line) = self.source.line_at(self.span().start);
+        self.source.characters_before(self.span().start) - self.source.characters_before(line.start) + 1
     }
 }
 

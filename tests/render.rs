@@ -184,7 +184,8 @@ fn the_example_renders_alike_however_its_files_are_saved() {
     let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| {
         format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(order).collect()
     };
-    let savings: [&dyn Fn(&str) -> Vec<u8>; 6] = [
+    type Saving<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let savings: [Saving; 6] = [
         &|text| text.replace('\n', "\r\n").into(),
         &|text| format!("\u{feff}{text}").into(),
         &|text| utf16(text, u16::to_le_bytes),

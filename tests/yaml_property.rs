@@ -279,7 +279,7 @@ fn edit(rng: &mut Rng, root: &mut Value, members: &[(Path, Range<usize>)]) -> Op
 
 fn check_case(seed: u64) -> Option<(String, Value)> {
     let mut rng = Rng::with_seed(seed);
-    let (step, has_anchors) = (rng.usize(2..5), seed % 3 == 0);
+    let (step, has_anchors) = (rng.usize(2..5), seed.is_multiple_of(3));
     let mut author = Author {
         rng: &mut rng,
         text: String::new(),
