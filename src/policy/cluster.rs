@@ -60,7 +60,7 @@ pub(crate) struct Cluster<'a> {
 
 /// What is worked out on first use.
 #[derive(Default)]
-struct Learnt {
+pub(crate) struct Learnt {
     namespaces: OnceLock<HashMap<Str, Value>>,
     rbac: OnceLock<Rbac>,
     /// The group and name of each kind that has objects, sorted.
@@ -85,6 +85,11 @@ impl<'a> Cluster<'a> {
     pub fn new(view: View, now: jiff::Timestamp, manifests: &'a ResourceSet, mocks: &'a Mocks) -> Self {
         let requester = mocks.requester.clone();
         Self { view, now, version: None, manifests, mocks, requester, masks_secrets: false, learnt: Arc::default() }
+    }
+
+    /// The same, but sharing what it learns. That holds while no object is added, removed or renamed.
+    pub fn sharing(self, learnt: &Arc<Learnt>) -> Self {
+        Self { learnt: Arc::clone(learnt), ..self }
     }
 
     /// The same cluster, but that its Secrets have lost their values.

@@ -15,7 +15,7 @@ pub(crate) mod side_files;
 mod values;
 mod verdict;
 
-pub(crate) use cluster::{Cluster, Lookup, Requester, View};
+pub(crate) use cluster::{Cluster, Learnt, Lookup, Requester, View};
 pub(crate) use engine::{Choice, Engine, Route, patched};
 pub(crate) use library::{About, Definition, Delivery, Library, Role};
 pub(crate) use mocks::{Mocks, Response};

@@ -1,17 +1,24 @@
 //! Turns manifests into the requests that an API server would hand to its admission chain.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use super::{Run, Settings};
-use crate::policy::{Cluster, Kind, Operation, Request, Route, View};
+use crate::policy::{Cluster, Kind, Learnt, Operation, Request, Route, View};
 use crate::resource::defaults::defaulted;
 use crate::resource::rbac::or_default;
 use crate::resource::{Id, Resource, ResourceSet};
 use crate::stage::Context;
 use crate::yaml::{Value, path};
 
-pub(super) fn cluster<'a>(settings: &'a Settings, context: &Context, set: &'a ResourceSet) -> Cluster<'a> {
-    let mut cluster = Cluster::new(View::Cluster, context.now, set, &settings.mocks);
+pub(super) fn cluster<'a>(
+    settings: &'a Settings,
+    context: &Context,
+    set: &'a ResourceSet,
+    learnt: &Arc<Learnt>,
+) -> Cluster<'a> {
+    let mut cluster = Cluster::new(View::Cluster, context.now, set, &settings.mocks).sharing(learnt);
     cluster.version = context.kube_version;
     if !context.requester.is_null() {
         cluster.set_requester(&context.requester);
@@ -30,7 +37,7 @@ pub(super) struct Gate<'a> {
 
 impl<'a> Gate<'a> {
     pub fn new(run: &Run<'a>, set: &'a ResourceSet, subjects: &[Id]) -> Self {
-        let cluster = cluster(run.settings, run.context, set);
+        let cluster = cluster(run.settings, run.context, set, &run.learnt.clone().unwrap_or_default());
         let captured = run.context.admission.as_ref().map(|(request, _)| request);
         let mut routes = HashMap::default();
         for resource in subjects.iter().map(|&id| &set[id]) {

@@ -73,7 +73,7 @@ pub(super) fn write(
             break;
         }
         let generate =
-            |_, route: &Route, request: &mut Request<'_>| offspring.generate(&run.engine, route, &is_given, request);
+            |_, route: &Route, request: &mut Request<'_>| offspring.generate(run.engine, route, &is_given, request);
         let generated = each(run, Phase::Generate, set, &fresh, generate);
         fresh = offspring.adopt(set, &generated, diagnostics);
         fresh = stages.prepare(set, fresh, diagnostics);
@@ -114,6 +114,7 @@ fn mutated(run: &Run<'_>, set: &ResourceSet, subjects: &[Id], spells_out: bool) 
 /// Lets every trigger change its targets in turn. Rules are evaluated in parallel, and once more where an earlier
 /// one has changed what they saw.
 fn mutate_targets(run: &Run<'_>, set: &mut ResourceSet) -> (Answers, Vec<Changed>) {
+    let run = &Run { learnt: Some(Arc::default()), ..*run };
     let (answers, edits) = propose(run, Phase::MutateExisting, set, &run.subjects(set), false);
     let mut touched = IndexMap::<Id, (Value, Arc<Rule>)>::new();
     for turn in edits.chunk_by(|a, b| a.trigger == b.trigger && Arc::ptr_eq(&a.rule, &b.rule)) {

@@ -19,7 +19,7 @@ use offspring::Offspring;
 use super::Context;
 use crate::diagnostic::Diagnostic;
 use crate::policy::{
-    About, Action, Definition, Delivery, Engine, Library, Mocks, Phase, Role, Verdict, View, patched, pod,
+    About, Action, Definition, Delivery, Engine, Learnt, Library, Mocks, Phase, Role, Verdict, View, patched, pod,
 };
 use crate::resource::rbac::or_default;
 use crate::resource::{Id, Resource, ResourceSet};
@@ -71,7 +71,9 @@ type Answers = Vec<(Id, Vec<Verdict>)>;
 struct Run<'a> {
     settings: &'a Settings,
     context: &'a Context,
-    engine: Engine,
+    engine: &'a Engine,
+    /// Set while many gates are opened on one set, so that each need not index it again.
+    learnt: Option<Arc<Learnt>>,
 }
 
 /// Writes what given policies mutate and generate into `set`, and judges the result.
@@ -85,12 +87,12 @@ pub(crate) fn run(
 ) -> Findings {
     let library = library(settings, set);
     let setup = pod::Setup { level: settings.level, ..setup.clone() };
-    let engine = Engine::new(&library, &setup, &gate::cluster(settings, context, set), diagnostics);
+    let engine = Engine::new(&library, &setup, &gate::cluster(settings, context, set, &Arc::default()), diagnostics);
     let mut findings = Findings::new(&library);
     if engine.is_empty() {
         return findings;
     }
-    let run = Run { settings, context, engine };
+    let run = Run { settings, context, engine: &engine, learnt: None };
     let mut offspring = Offspring::new(set);
     let mut written = given::write(&run, set, &mut offspring, earlier, diagnostics);
 
@@ -183,7 +185,7 @@ impl Run<'_> {
         if self.has_background() {
             let admitted = verdicts.len();
             self.engine.run(Phase::MutateExisting, route, &is_deployed, &mut request, verdicts);
-            generated = offspring.generate(&self.engine, route, &is_deployed, &mut request);
+            generated = offspring.generate(self.engine, route, &is_deployed, &mut request);
             verdicts.extend(generated.iter().cloned());
             // By then the object is in, whatever goes wrong.
             verdicts[admitted..].iter_mut().for_each(|verdict| verdict.action = Action::Audit);
