@@ -87,6 +87,15 @@ fn any_name_gives_a_distinct_portable_file() {
 }
 
 #[test]
+fn a_cluster_s_folder_is_no_windows_device() {
+    let cluster = |name| object("Cluster", name, "---\n").replace("v1", "management.cattle.io/v3");
+    let scratch = Scratch::new(&[("in/a.yaml", &(cluster("aux") + &cluster("prod") + &object("Pod", "a", "")))]);
+    scratch.precast(&["render", "in", "--all-clusters", "-o", "out"]).ok();
+    let files = names(&scratch, "out");
+    assert!(files[1].starts_with("aux+") && files[2] == "prod/2_pod_a.yaml", "{files:?}");
+}
+
+#[test]
 fn the_mirror_layout_keeps_the_tree() {
     let scratch = Scratch::copy_of("examples/platform");
     scratch.precast(&["render", "-o", "out", "--layout", "mirror"]).ok();

@@ -3,6 +3,7 @@
 mod check;
 mod console;
 mod diff;
+mod folders;
 mod hosts;
 mod init;
 mod pre_commit;

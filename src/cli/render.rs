@@ -2,22 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-
 use super::console::{Console, Ended, Status, keep};
-use super::{Inputs, pre_commit};
+use super::{Inputs, folders, pre_commit};
 use crate::config::Host;
-use crate::diagnostic::{Diagnostic, any_error, counted};
+use crate::diagnostic::{Diagnostic, counted};
 use crate::output::folder::Folder;
-use crate::output::layout::{self, Files, Layout};
+use crate::output::layout::Layout;
 use crate::output::order::{self, Keep};
 use crate::output::values::{self, Format};
 use crate::output::{Update, changes, in_place, stream};
 use crate::pipeline::Outcome;
 use crate::report::diff;
-use crate::resource::{Resource, ResourceSet};
+use crate::resource::{Identity, Resource};
 use crate::session::Session;
-use crate::stage::{Context, pod_security};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -116,7 +113,7 @@ pub(super) fn run(args: &Args, console: &Console) -> Ended {
     let layout = args.layout.unwrap_or(session.settings.layout);
     let set = session.read();
 
-    let (updates, is_stale, outputs) = match target {
+    let (updates, holders, is_stale, outputs) = match target {
         Target::Stdout => return print(args, without_folder(keep(session.render(set))), console),
         Target::InPlace => {
             let outcome = without_folder(keep(session.render(set)));
@@ -125,29 +122,21 @@ pub(super) fn run(args: &Args, console: &Console) -> Ended {
             if !args.check {
                 console.unwrap(in_place::write(&updates, &session.repository))?;
             }
-            (updates, false, vec![in_place::generated_path(&session.inputs)])
+            (updates, diff::holding_copies(&outcome.set), false, vec![in_place::generated_path(&session.inputs)])
         }
         Target::Folder(path) => {
-            let files = if args.all_clusters {
-                all_clusters(&session, keep(set), layout, console)?
-            } else {
-                let outcome = session.render(set);
-                console.admit(&outcome)?;
-                let files = console.unwrap(layout::files(&outcome, layout, &session.inputs))?;
-                // Writing the files can use its memory.
-                rayon::spawn(move || drop(outcome));
-                files
-            };
+            let render = if args.all_clusters { folders::for_all_clusters } else { folders::for_one };
+            let (files, holders) = render(&mut session, set, layout, console)?;
             let folder = keep(console.unwrap(if args.check {
                 Folder::plan(&path, files)
             } else {
                 Folder::write(&path, files)
             })?);
             let (is_stale, outputs) = (folder.is_index_stale(), folder.paths().filter(|_| args.pre_commit).collect());
-            (std::mem::take(&mut folder.updates), is_stale, outputs)
+            (std::mem::take(&mut folder.updates), holders, is_stale, outputs)
         }
     };
-    let status = conclude(args, keep(updates), is_stale, console)?;
+    let status = conclude(args, keep(updates), &holders, is_stale, console)?;
     Ok(status.max(untracked.demand_tracked(&outputs, console)))
 }
 
@@ -181,12 +170,12 @@ pub(super) fn print_manifests(outcome: &Outcome, kept: Keep, console: &Console) 
 }
 
 /// Says what was or would be written.
-fn conclude(args: &Args, updates: &[Update], is_index_stale: bool, console: &Console) -> Ended {
+fn conclude(args: &Args, updates: &[Update], holders: &[Identity], is_index_stale: bool, console: &Console) -> Ended {
     if updates.is_empty() && !is_index_stale {
         return Ok(Status::Fine);
     }
     if args.check {
-        console.print_all(&diff::of_updates(updates, console.colours_stdout()))?;
+        console.print_all(&diff::of_updates(updates, holders, console.colours_stdout()))?;
         let what = if updates.is_empty() { "the output index".into() } else { counted(updates.len(), "file") };
         console.say(&format!("precast: {what} out of date; run `precast render` without `--check`\n"));
         return Ok(Status::Unmet);
@@ -199,41 +188,4 @@ fn conclude(args: &Args, updates: &[Update], is_index_stale: bool, console: &Con
     }
     console.remark(&format!("precast: {summary}\n"));
     Ok(Status::Fine)
-}
-
-/// Renders the one parsed input for each cluster. Any cluster's failure stops them all.
-fn all_clusters(session: &Session, set: &ResourceSet, layout: Layout, console: &Console) -> Result<Files, Status> {
-    let (plan, clusters) = (&session.settings.plan, pod_security::clusters(set));
-    let mut diagnostics = session.diagnostics.clone();
-    if clusters.is_empty() && !any_error(&diagnostics) {
-        diagnostics.push(
-            Diagnostic::error("usage", "the input has no Rancher Cluster")
-                .help("add one, or leave out `--all-clusters`"),
-        );
-    }
-    let colour = console.colours_stderr();
-    let render = |cluster: &String| {
-        let mut outcome =
-            session.render_for(&Context { cluster: Some(cluster.clone()), ..plan.context.clone() }, set.clone());
-        let files =
-            layout::files(&outcome, layout, &session.inputs).map_err(|problems| outcome.diagnostics.extend(problems));
-        let findings = crate::report::findings::text(&outcome.findings, colour);
-        (files.unwrap_or_default(), outcome.diagnostics, findings, outcome.findings.blocks())
-    };
-    let rendered: Vec<_> = clusters.par_iter().map(render).collect();
-    let mut seen = foldhash::HashSet::default();
-    diagnostics.extend(
-        rendered.iter().flat_map(|(_, found, ..)| found).filter(|found| seen.insert(found.to_string())).cloned(),
-    );
-    console.report(&diagnostics)?;
-    let blocks = rendered.iter().any(|(.., blocks)| *blocks);
-    let mut all = Files::new();
-    for (cluster, (files, _, findings, _)) in clusters.iter().zip(rendered) {
-        if !findings.is_empty() {
-            console.say(&format!("cluster {}:\n{findings}", crate::report::diagnostics::printable(cluster)));
-        }
-        let folder = layout::portable(&[cluster]);
-        all.extend(files.into_iter().map(|(name, content)| (format!("{folder}/{name}"), content)));
-    }
-    if blocks { Err(Status::Unmet) } else { Ok(all) }
 }

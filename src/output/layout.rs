@@ -73,13 +73,22 @@ fn stem(identity: &Identity) -> String {
 pub(crate) fn portable(parts: &[&str]) -> String {
     let is_safe = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.');
     let mut name = parts.join("_");
-    if name.len() <= LONGEST_STEM && !name.starts_with('.') && parts.iter().all(|part| part.chars().all(is_safe)) {
+    let is_plain = name.len() <= LONGEST_STEM && !name.starts_with('.') && !is_device(&name);
+    if is_plain && parts.iter().all(|part| part.chars().all(is_safe)) {
         return name;
     }
     name = name.trim_start_matches('.').to_lowercase().replace(|c| c != '_' && !is_safe(c), "-");
     name.truncate(LONGEST_STEM);
     let hash: String = Sha256::digest(parts.join("\0")).iter().take(5).map(|byte| format!("{byte:02x}")).collect();
     format!("{name}+{hash}")
+}
+
+/// Whether Windows keeps the name for a device.
+fn is_device(name: &str) -> bool {
+    matches!(
+        name.as_bytes(),
+        b"con" | b"prn" | b"aux" | b"nul" | [b'c', b'o', b'm', b'0'..=b'9'] | [b'l', b'p', b't', b'0'..=b'9']
+    )
 }
 
 /// Each source that has documents in the output, with those.

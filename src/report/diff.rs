@@ -17,6 +17,7 @@ use crate::source::Source;
 use crate::yaml::{self, Path, Value, path};
 
 const NO_FILE: &str = "/dev/null";
+const HIDDEN: &str = "@@ hidden, as it may show a Secret @@";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 struct Writer {
@@ -102,7 +103,7 @@ fn of_object(resource: &Resource, colour: bool) -> Result<String, Diagnostic> {
     for (cause, value) in steps {
         is_hidden |= cause.copies_secret();
         if is_hidden {
-            writer.line(AnsiColor::Cyan.on_default(), "", &format!("@@ hidden, as it may show a Secret @@ {cause}"));
+            writer.line(AnsiColor::Cyan.on_default(), "", &format!("{HIDDEN} {cause}"));
             continue;
         }
         writer.hunks(&text(before, value, "old")?, &text(value, before, "new")?, lines_before, &cause.to_string());
@@ -111,15 +112,28 @@ fn of_object(resource: &Resource, colour: bool) -> Result<String, Diagnostic> {
     Ok(writer.out)
 }
 
-/// Each stale file's diff.
-pub(crate) fn of_updates(updates: &[Update], colour: bool) -> Vec<String> {
+/// The objects into which a rule has copied something of a Secret, where no mask can find it.
+pub(crate) fn holding_copies(set: &ResourceSet) -> Vec<Identity> {
+    let holders = set.all().iter().filter(|resource| resource.causes().any(Cause::copies_secret));
+    holders.map(|resource| Identity::stated_by(resource.value())).collect()
+}
+
+/// Each stale file's diff. That of a file with an object from [`holding_copies`] is not shown.
+pub(crate) fn of_updates(updates: &[Update], holders: &[Identity], colour: bool) -> Vec<String> {
+    // An item of a typed List may state no kind.
+    let holders: foldhash::HashSet<_> = holders.iter().map(|it| (&it.namespace, &it.name)).collect();
     let of_update = |update: &Update| {
         let mut writer = Writer { out: String::new(), colour };
         let name = display(&update.path);
         writer.header(update.old.as_ref().map_or(NO_FILE, |_| &name), update.new.as_ref().map_or(NO_FILE, |_| &name));
         let [old, new] = [&update.old, &update.new]
             .map(|bytes| Arc::new(Source::from_bytes("", bytes.as_deref().unwrap_or_default())));
-        if old.may_hold_secret() || new.may_hold_secret() {
+        let is_holder = |it: &Identity| holders.contains(&(&it.namespace, &it.name));
+        let has_holder = |file| Parsed::new(file).objects.keys().any(is_holder);
+        // A file that goes may be an earlier holder's.
+        if !holders.is_empty() && (update.new.is_none() || has_holder(&old) || has_holder(&new)) {
+            writer.line(AnsiColor::Cyan.on_default(), "", HIDDEN);
+        } else if old.may_hold_secret() || new.may_hold_secret() {
             let (old, new) = (Parsed::new(&old), Parsed::new(&new));
             writer.hunks(&old.shown(&new, "old"), &new.shown(&old, "new"), 0, "");
         } else {

@@ -82,5 +82,9 @@ fn a_secret_value_stays_out_of_field_paths_and_diffs() {
         scratch.write("p.yaml", copying);
         let diff = run(&scratch, "diff", &["--label", "a=b"]).ok();
         assert!(diff.contains("may show a Secret @@ policy p/r") && !diff.contains("hunter"), "{diff}");
+        for target in ["--output=out", "--in-place"] {
+            let diff = run(&scratch, "render", &[target, "--check"]).exits(1).stdout;
+            assert!(diff.contains("may show a Secret") && !diff.contains("hunter"), "{diff}");
+        }
     }
 }
