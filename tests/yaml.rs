@@ -41,6 +41,7 @@ fn documents_read_as_in_kubectl() {
         ("a: 1\n---  \nb: 2\n--- # c\nc: 3\n---#d\n---\n~\n", r#"[{"a":1},{"b":2},{"c":3}]"#),
         ("a: 1\n...\n%YAML 1.2\n---\nb: yes\n...\n", r#"[{"a":1},{"b":true}]"#),
         ("a: 1\n%YAML 1.1\n", r#"[{"a":1}]"#),
+        ("a: |+\n  x\n ", r#"[{"a":"x\n\n"}]"#),
         ("a: |\n  ---\n  x", r#"[{"a":"---\nx\n"}]"#),
         ("a: |\r\n  x\r\n  y\r\n", r#"[{"a":"x\ny\n"}]"#),
         ("a: 1\n---\n\u{feff}b: 2\n", r#"[{"a":1},{"b":2}]"#),
@@ -148,6 +149,14 @@ fn edits_follow_the_style_of_the_text() {
         &format!("\"{}\"", "word ".repeat(60) + "end"),
         &format!("a: 1\nb: {}end\n", "word ".repeat(60)),
     );
+}
+
+/// Debug builds parse every edit again, so only an optimised one can get this wrong.
+#[test]
+#[ignore = "is for the optimised build"]
+fn an_edit_beside_a_key_on_a_line_of_its_own_is_refused() {
+    let scratch = Scratch::new(&[("a.yaml", "apiVersion: v1\nkind: Pod\nmetadata:\n  ?\n   name\n  : a\n")]);
+    scratch.precast(&["render", "--label", "a=b"]).refuses("error[uneditable]");
 }
 
 #[test]

@@ -92,7 +92,9 @@ struct Builder {
 /// Reads the one document in `text`. With none, the value is null and the layout empty.
 pub(super) fn parse(text: &str) -> Result<Parsed, Problem> {
     thread_local!(static BUILDER: RefCell<Builder> = RefCell::default());
-    BUILDER.with_borrow_mut(|builder| builder.parse(text))
+    // kubectl ends the last line, so that a `|+` block keeps it even if it holds only blanks.
+    let ended = text.ends_with([' ', '\t']).then(|| [text, "\n"].concat());
+    BUILDER.with_borrow_mut(|builder| builder.parse(ended.as_deref().unwrap_or(text)))
 }
 
 impl Builder {

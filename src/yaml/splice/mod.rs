@@ -51,7 +51,7 @@ pub(super) fn apply<'a>(body: &'a str, layout: &Layout, old: &Value, new: &Value
         style: Style { line_end, ..Style::default() },
         splices: Vec::new(),
         became: HashMap::default(),
-        is_plain: layout.references.is_none(),
+        is_plain: layout.references.is_none() && !may_have_explicit_key(body),
     };
     if layout.len() == 0 {
         let mut out = text.to_string();
@@ -74,6 +74,11 @@ pub(super) fn apply<'a>(body: &'a str, layout: &Layout, old: &Value, new: &Value
     // A last line that is untouched stays without a line break.
     pieces.push(kept(copied..if copied < body.len() { body.len() } else { text.len() }));
     (pieces, splicer.is_plain)
+}
+
+fn may_have_explicit_key(text: &str) -> bool {
+    let is_blank = |at: usize| text.as_bytes().get(at).is_none_or(u8::is_ascii_whitespace);
+    memchr::memchr_iter(b'?', text.as_bytes()).any(|at| is_blank(at.wrapping_sub(1)) && is_blank(at + 1))
 }
 
 impl<'a> Splicer<'a> {
