@@ -27,5 +27,7 @@ def draw(ratios: list[Ratio]) -> str:
         parts.append(f'<text x="{LEFT - 10}" y="{y + 19}" text-anchor="end">{escape(ratio.work)}</text>')
         parts.append(f'<path d="M{LEFT} {y + 15}H{x(ratio.measured)}" stroke="#4c8bc9" stroke-width="18"/>')
         parts.append(f'<path d="M{x(ratio.target)} {y + 3}v24" stroke="black" stroke-width="2"/>')
-        parts.append(f'<text x="{x(max(ratio.measured, ratio.target)) + 8}" y="{y + 19}">{times(ratio.measured)}</text>')
+        parts.append(
+            f'<text x="{x(max(ratio.measured, ratio.target)) + 8}" y="{y + 19}">{times(ratio.measured)}</text>'
+        )
     return "\n".join([*parts, "</svg>\n"])

@@ -1,21 +1,31 @@
 """Generated inputs, and the measuring of one command."""
 
 import json
+import math
 import os
 import shlex
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 from textwrap import indent
+from typing import NamedTuple
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 MIB = 1 << 20
+ROUNDS = 4
+SLOW_SECONDS = 15
 CONFIG = """\
 apiVersion: precast/v1
 kind: Render
 metadata: {name: bench}
 spec: {inputs: [manifests, rancher], ca: {dir: ca}, labels: [{set: {env: prod}}]}
 """
+
+
+class Result(NamedTuple):
+    seconds: float
+    peak_mib: float
+    last_output: str
 
 
 @dataclass
@@ -73,26 +83,28 @@ class Bench:
     def env(self) -> dict[str, str]:
         return {**os.environ, "PATH": f"{self.precast.parent}{os.pathsep}{os.environ['PATH']}"}
 
-    def once(self, job: Job) -> tuple[float, float, str]:
-        """The seconds, peak MiB and output of one run."""
+    def once(self, job: Job) -> Result:
         done = self.run(job, ["time", "--quiet", "--format=\n%e %M"])
         seconds, kibibytes = done.stderr.splitlines()[-1].split()
-        return float(seconds), int(kibibytes) / 1024, done.stdout
+        return Result(float(seconds), int(kibibytes) / 1024, done.stdout[-1000:])
 
-    def measure(self, job: Job) -> tuple[float, float]:
-        """The best seconds of about two seconds' runs, and the peak MiB. A slow peer runs only once."""
-        seconds, memory, _ = self.once(job)
-        if seconds > 10:
-            return seconds, memory
-        runs = max(3, min(100, int(2 / (seconds + 0.01)))) if job.prepare == "true" else 3
+    def best_of(self, job: Job, runs: int) -> float:
         report = self.scratch / "times.json"
         options = ["--shell=none", "--style=none", "--ignore-failure", f"--runs={runs}", f"--export-json={report}"]
-        options += [f"--input={job.stdin}", f"--prepare=sh -c {shlex.quote(job.prepare)}"]
-        subprocess.run(["hyperfine", *options, job.line], cwd=job.folder, env=self.env(), check=True, capture_output=True)
-        return json.loads(report.read_text())["results"][0]["min"], memory
+        options += [f"--input={job.stdin}", f"--prepare=sh -c {shlex.quote(job.prepare)}", job.line]
+        subprocess.run(["hyperfine", *options], cwd=job.folder, env=self.env(), check=True, capture_output=True)
+        return float(json.loads(report.read_text())["results"][0]["min"])
 
-    def time(self, job: Job) -> float:
-        return self.measure(job)[0]
+    def measure(self, *jobs: Job) -> list[Result]:
+        """Runs the jobs in turns, so that a busy spell of the machine hits them alike. A slow peer runs only once."""
+        first = [self.once(job) for job in jobs]
+        best = [result.seconds if result.seconds > SLOW_SECONDS else math.inf for result in first]
+        for _ in range(ROUNDS):
+            for index, (job, result) in enumerate(zip(jobs, first)):
+                if result.seconds <= SLOW_SECONDS:
+                    runs = max(1, int(0.6 / (result.seconds + 0.02))) if job.prepare == "true" else 1
+                    best[index] = min(best[index], self.best_of(job, runs))
+        return [result._replace(seconds=seconds) for result, seconds in zip(first, best)]
 
 
 def duration(seconds: float) -> str:

@@ -4,9 +4,10 @@ import json
 import re
 import shlex
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-from harness import CHECKOUT, MIB, Bench, Job, Ratio, duration, header, row, times
+from harness import CHECKOUT, MIB, Bench, Job, Ratio, Result, duration, header, row, times
 
 SIZES = [4, 200, 2000, 20000]
 OBJECTS = ["21 objects", "1,048", "10,480", "104,800"]
@@ -21,8 +22,8 @@ def size(*paths: Path) -> float:
     return sum(file.stat().st_size for path in paths for file in [path, *path.rglob("*")] if file.is_file()) / MIB
 
 
-def memory(peak: float, read: float) -> str:
-    return f"{peak:.0f} of {16 + 8 * read:.0f} MiB"
+def memory(result: Result, read: float) -> str:
+    return f"{result.peak_mib:.0f} of {16 + 8 * read:.0f} MiB"
 
 
 def quoted(*paths: Path) -> str:
@@ -32,20 +33,20 @@ def quoted(*paths: Path) -> str:
 def render(bench: Bench) -> None:
     header("Input", "precast", "yq", "Ratio", "kustomize", "Ratio", "Memory, of the bound")
 
-    def compare(name: str, ours: Job, yq: str, read: float, target: float = 0, kustomize: float = 0) -> None:
-        (seconds, peak), peer = bench.measure(ours), bench.time(Job(ours.folder, f"{YQ} {yq}"))
-        slowest = [duration(kustomize), times(kustomize / seconds)] if kustomize else ["", ""]
-        row(name, duration(seconds), duration(peer), times(peer / seconds), *slowest, memory(peak, read))
+    def compare(name: str, ours: Job, yq: str, read: float, target: float | None, with_kustomize: bool = False) -> None:
+        peers = [f"{YQ} {yq}", "kustomize build ."][: 1 + with_kustomize]
+        own, *others = bench.measure(ours, *(Job(ours.folder, line) for line in peers))
+        cells = [cell for peer in others for cell in [duration(peer.seconds), times(peer.seconds / own.seconds)]]
+        row(name, duration(own.seconds), *[*cells, "", ""][:4], memory(own, read))
         if target:
-            bench.ratios.append(Ratio(f"{name}, beside yq", peer / seconds, target))
+            bench.ratios.append(Ratio(f"{name}, beside yq", others[0].seconds / own.seconds, target))
 
-    for apps in SIZES:
+    for apps, target in zip(SIZES, [3, None, 20, None]):
         fleet = bench.fleet(apps)
-        kustomize = bench.time(Job(fleet, "kustomize build .")) if apps <= 200 else 0
-        read, targets = size(fleet / "all.yaml"), {4: 3, 2000: 20}
-        compare(f"{apps:,} apps, a folder", Job(fleet, RENDER), "all.yaml", read, targets.get(apps, 0), kustomize)
-        if apps == 2000:
-            compare(f"{apps:,} apps, one stream", Job(fleet, f"precast render all.yaml {EDITS}"), "all.yaml", read, 20)
+        read, stream = size(fleet / "all.yaml"), Job(fleet, f"precast render all.yaml {EDITS}")
+        compare(f"{apps:,} apps, a folder", Job(fleet, RENDER), "all.yaml", read, target, apps <= 200)
+        if target:
+            compare(f"{apps:,} apps, one stream", stream, "all.yaml", read, target)
     real = bench.corpus / "real"
     ours = Job(real, "precast render kubeflow --ca-dir kubeflow-ca --label env=prod")
     compare("kubeflow", ours, quoted(*sorted(real.glob("kubeflow/**/*.yaml"))), size(real / "kubeflow"), 20)
@@ -63,57 +64,59 @@ def check_line(policies: list[Path], manifests: str = "stream.yaml") -> str:
 def policies(bench: Bench) -> None:
     header("Work", "Passes and failures", "precast", "Memory", "Kyverno CLI", "Memory", "Ratio")
 
-    def compare(name: str, counts: str, ours: Job, peer: tuple[float, float], target: float) -> None:
-        seconds, peak = bench.measure(ours)
-        row(name, counts, duration(seconds), f"{peak:.0f} MiB", duration(peer[0]), f"{peer[1]:.0f} MiB", times(peer[0] / seconds))
-        bench.ratios.append(Ratio(f"{name}, beside Kyverno", peer[0] / seconds, target))
+    def cells(result: Result) -> list[str]:
+        return [duration(result.seconds), f"{result.peak_mib:.0f} MiB"]
 
-    def counts_in(pattern: str, text: str) -> str:
-        return " and ".join(f"{int(count):,}" for count in re.findall(pattern, text)[-1])
+    def compare(name: str, counts: str, own: Result, peer: Result, target: float) -> None:
+        row(name, counts, *cells(own), *cells(peer), times(peer.seconds / own.seconds))
+        bench.ratios.append(Ratio(f"{name}, beside Kyverno", peer.seconds / own.seconds, target))
+
+    def counts_in(result: Result, pattern: str = r"(\d+) pass, (\d+) fail") -> str:
+        return " and ".join(f"{int(count):,}" for count in re.findall(pattern, result.last_output)[-1])
 
     for kind, family, apps, target in [
         ("ClusterPolicies", "pod-security", 2000, 200),
         ("ValidatingPolicies", "pod-security-vpol", 200, 2000),
     ]:
         fleet, files = bench.fleet(apps), pod_policies(bench, family)
-        ours = Job(fleet, check_line(files), status=1)
-        seconds, peak, printed = bench.once(Job(fleet, f"{KYVERNO} apply {quoted(*files)} -r stream.yaml", status=1))
-        counts = counts_in(r"(\d+) pass, (\d+) fail", bench.once(ours)[2])
-        if counts != counts_in(r"pass: (\d+), fail: (\d+)", printed):
-            raise SystemExit(f"precast counts {counts}, and Kyverno does not:\n{printed[-300:]}")
-        compare(f"{len(files)} {kind}, {apps:,} apps", counts, ours, (seconds, peak), target)
-    seconds, peak = bench.measure(Job(bench.fleet(2000), check_line(pod_policies(bench, "pod-security-vpol")), status=1))
-    row("12 ValidatingPolicies, 2,000 apps", "", duration(seconds), f"{peak:.0f} MiB", "", "", "")
+        apply = Job(fleet, f"{KYVERNO} apply {quoted(*files)} -r stream.yaml", status=1)
+        own, peer = bench.measure(Job(fleet, check_line(files), status=1), apply)
+        if counts_in(own) != counts_in(peer, r"pass: (\d+), fail: (\d+)"):
+            raise SystemExit(f"precast counts {counts_in(own)}, and Kyverno does not:\n{peer.last_output}")
+        compare(f"{len(files)} {kind}, {apps:,} apps", counts_in(own), own, peer, target)
+    [own] = bench.measure(Job(bench.fleet(2000), check_line(pod_policies(bench, "pod-security-vpol")), status=1))
+    row("12 ValidatingPolicies, 2,000 apps", counts_in(own), *cells(own), "", "", "")
     # precast fails the few expectations that only Kyverno's leniencies pass.
-    peer = bench.measure(Job(bench.corpus, f"{KYVERNO} test kyverno"))
-    compare("367 test suites", "", Job(bench.corpus, "precast test kyverno", status=1), peer, 50)
+    ours, theirs = Job(bench.corpus, "precast test kyverno", status=1), Job(bench.corpus, f"{KYVERNO} test kyverno")
+    own, peer = bench.measure(ours, theirs)
+    compare("367 test suites", "", own, peer, 50)
 
 
 def commands(bench: Bench) -> None:
     check = check_line(pod_policies(bench, "pod-security"), "manifests")
     review = str(CHECKOUT / "examples/admit/review.json")
-    jobs: dict[str, Callable[[Path], Job]] = {
-        "`render`": lambda fleet: Job(fleet, RENDER),
-        "`render -o`, cold": lambda fleet: Job(fleet, f"{RENDER} -o out", prepare="rm -rf out; sync"),
-        "`render -o`, unchanged": lambda fleet: Job(fleet, f"{RENDER} -o out"),
-        "`render -o --check`": lambda fleet: Job(fleet, f"{RENDER} -o out --check"),
-        "`render --in-place`": lambda fleet: Job(
-            fleet, f"precast render copy {EDITS} --in-place", prepare="rm -rf copy; cp -R manifests copy; cp rancher/* copy; sync"
-        ),
-        "`render --all-clusters`, unchanged": lambda fleet: Job(fleet, f"{RENDER} --all-clusters -o clusters"),
-        "`render --format json`": lambda fleet: Job(fleet, f"{RENDER} --format json"),
-        "`render --emit json-patch`": lambda fleet: Job(fleet, f"{RENDER} --emit json-patch"),
-        "`render --emit apply`": lambda fleet: Job(fleet, f"{RENDER} --emit apply"),
-        "`diff`": lambda fleet: Job(fleet, RENDER.replace("render", "diff")),
-        "`admit`": lambda fleet: Job(fleet, RENDER.replace("render", "admit"), stdin=review),
+    copy = "rm -rf copy; cp -R manifests copy; cp rancher/* copy; sync"
+    here = Path()
+    jobs = {
+        "`render`": Job(here, RENDER),
+        "`render -o`, cold": Job(here, f"{RENDER} -o out", prepare="rm -rf out; sync"),
+        "`render -o`, unchanged": Job(here, f"{RENDER} -o out"),
+        "`render -o --check`": Job(here, f"{RENDER} -o out --check"),
+        "`render --in-place`": Job(here, f"precast render copy {EDITS} --in-place", prepare=copy),
+        "`render --all-clusters`, unchanged": Job(here, f"{RENDER} --all-clusters -o clusters"),
+        "`render --format json`": Job(here, f"{RENDER} --format json"),
+        "`render --emit json-patch`": Job(here, f"{RENDER} --emit json-patch"),
+        "`render --emit apply`": Job(here, f"{RENDER} --emit apply"),
+        "`diff`": Job(here, RENDER.replace("render", "diff")),
+        "`admit`": Job(here, RENDER.replace("render", "admit"), stdin=review),
     }
     for name in ["text", "json", "sarif", "junit", "github", "policy-report", "policy-status"]:
-        jobs[f"`check --format {name}`"] = lambda fleet, name=name: Job(fleet, f"{check} --format {name}", status=1)  # type: ignore[misc]
+        jobs[f"`check --format {name}`"] = Job(here, f"{check} --format {name}", status=1)
     header("Command", *OBJECTS, "Last step", "Memory, of the bound")
     for name, job in jobs.items():
-        seconds, peaks = zip(*(bench.measure(job(bench.fleet(apps))) for apps in SIZES))
-        read = size(bench.fleet(SIZES[-1]) / "all.yaml")
-        row(name, *map(duration, seconds), times(seconds[-1] / seconds[-2]), memory(peaks[-1], read))
+        results = bench.measure(*(replace(job, folder=bench.fleet(apps)) for apps in SIZES))
+        seconds, read = [result.seconds for result in results], size(bench.fleet(SIZES[-1]) / "all.yaml")
+        row(name, *map(duration, seconds), times(seconds[-1] / seconds[-2]), memory(results[-1], read))
 
 
 def hosts(bench: Bench) -> None:
@@ -126,8 +129,8 @@ def hosts(bench: Bench) -> None:
     }
     header("Entry point", *OBJECTS)
     for name, (line, stdin, plain) in entries.items():
-        pairs = ((bench.time(Job(fleet, line, stdin)), bench.time(Job(fleet, plain))) for fleet in map(bench.fleet, SIZES))
-        row(name, *(f"{duration(host)}, {times(host / command)}" for host, command in pairs))
+        pairs = (bench.measure(Job(fleet, line, stdin), Job(fleet, plain)) for fleet in map(bench.fleet, SIZES))
+        row(name, *(f"{duration(host.seconds)}, {times(host.seconds / own.seconds)}" for host, own in pairs))
 
 
 def shapes(bench: Bench) -> None:
@@ -138,7 +141,7 @@ def shapes(bench: Bench) -> None:
     copies = (texts[n % len(texts)].replace("\n  name: ", f"\n  name: p{n}-", 1) for n in range(300))
     (medium / "many.yaml").write_text("\n---\n".join(copies))
     definitions = sorted(real.glob("kube-prometheus/setup/*CustomResourceDefinition.yaml"))
-    header("Shape", "Input", "Time", "MiB/s", "Memory, of the bound")
+    header("Shape", "Input", "Time", "Memory, of the bound")
     for name, job, paths in [
         ("40,000 small files", Job(fleet, RENDER), [fleet / "manifests"]),
         ("One stream", Job(fleet, f"precast render all.yaml {EDITS}"), [fleet / "all.yaml"]),
@@ -146,10 +149,14 @@ def shapes(bench: Bench) -> None:
         ("One List, as indented JSON", Job(fleet, f"precast render list.json {EDITS}"), [fleet / "list.json"]),
         ("One List, as a line of JSON", Job(fleet, f"precast render line.json {EDITS}"), [fleet / "line.json"]),
         ("Large CRDs", Job(real, f"precast render {quoted(*definitions)} --label env=prod"), definitions),
-        ("300 policies, 2,000 apps", Job(medium, check_line([medium / "many.yaml"]), status=1), [medium / "stream.yaml", medium / "many.yaml"]),
+        (
+            "300 policies, 2,000 apps",
+            Job(medium, check_line([medium / "many.yaml"]), status=1),
+            [medium / "stream.yaml", medium / "many.yaml"],
+        ),
     ]:
-        (seconds, peak), read = bench.measure(job), size(*paths)
-        row(name, f"{read:.1f} MiB", duration(seconds), f"{read / seconds:.0f}", memory(peak, read))
+        [result], read = bench.measure(job), size(*paths)
+        row(name, f"{read:.1f} MiB", duration(result.seconds), memory(result, read))
 
 
 def pod_security(bench: Bench) -> None:
@@ -157,10 +164,13 @@ def pod_security(bench: Bench) -> None:
     large, small = bench.fleet(2000), bench.fleet(200)
     template, cluster = (large / "rancher/cluster.yaml").read_text().split("---\n")
     # The fleet's own template allows no seccomp profile, and so refuses every pod.
-    template = template.replace("spec:", '  annotations: {seccomp.security.alpha.kubernetes.io/allowedProfileNames: "*"}\nspec:')
+    template = template.replace(
+        "spec:", '  annotations: {seccomp.security.alpha.kubernetes.io/allowedProfileNames: "*"}\nspec:'
+    )
     (large / "admitting.yaml").write_text(f"{template}---\n{cluster}")
     clusters = (
-        cluster.replace("name: prod", f"name: c{n}") + f"status: {{version: {{gitVersion: v1.{[24, 28, 34][n % 3]}.0}}}}\n"
+        cluster.replace("name: prod", f"name: c{n}")
+        + f"status: {{version: {{gitVersion: v1.{[24, 28, 34][n % 3]}.0}}}}\n"
         for n in range(50)
     )
     (small / "clusters.yaml").write_text("---\n".join([template, *clusters]))
@@ -172,11 +182,16 @@ def pod_security(bench: Bench) -> None:
         ("2,000 apps, a PSP that admits all", large, "manifests admitting.yaml --kube-version 1.24", "manifests"),
         ("2,000 apps, a PSP that refuses all", large, "manifests rancher", "manifests"),
         ("2,000 apps, a template on 1.34", large, "manifests admitting.yaml --kube-version 1.34", "manifests"),
-        ("2,000 apps, `--pod-security restricted`", large, "manifests --pod-security restricted --fail-on never", "manifests"),
+        (
+            "2,000 apps, `--pod-security restricted`",
+            large,
+            "manifests --pod-security restricted --fail-on never",
+            "manifests",
+        ),
         ("200 apps, 50 clusters beside one", small, f"{shared} --all-clusters -o all", f"{shared} --cluster c0 -o one"),
     ]:
-        seconds, base = (bench.time(Job(fleet, f"precast render {EDITS} {words}")) for words in [arguments, baseline])
-        row(name, duration(seconds), duration(base), times(seconds / base))
+        own, base = bench.measure(*(Job(fleet, f"precast render {EDITS} {words}") for words in [arguments, baseline]))
+        row(name, duration(own.seconds), duration(base.seconds), times(own.seconds / base.seconds))
 
 
 ALL: dict[str, Callable[[Bench], None]] = {
