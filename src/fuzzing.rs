@@ -73,10 +73,10 @@ pub fn splice(input: &[u8]) {
         assert_eq!(yaml::parse_value(&yaml::to_yaml(&edited)), Ok(edited.clone()));
         match document.text_for(&edited) {
             Ok(text) => assert_eq!(yaml::parse_value(&text), Ok(edited), "{text}"),
-            // Explicit keys, aliases as keys, and keys that are too long for an implicit one may be refused.
+            // Explicit keys, aliases and bare tags as keys, and keys too long for an implicit one may be refused.
             Err(refusal) => {
                 let is_long = written.to_string().len() > 1000;
-                assert!(is_long || document.text().contains(['?', '*']), "{refusal}: {edited}")
+                assert!(is_long || document.text().contains(['?', '*', '!']), "{refusal}: {edited}")
             }
         }
     }

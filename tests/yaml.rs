@@ -160,6 +160,13 @@ fn an_edit_beside_a_key_on_a_line_of_its_own_is_refused() {
 }
 
 #[test]
+fn an_edit_that_would_read_as_something_else_is_refused() {
+    let source = precast::Source::new("case", "a: {!,!d: ,!,!d: }\n").into();
+    let document = precast::yaml::read(&source, &mut Vec::new()).remove(0);
+    assert_eq!(document.text_for(&json(r#"{"a": {"": [1]}}"#)).unwrap_err().code, "uneditable");
+}
+
+#[test]
 fn editing_one_use_of_an_anchor_leaves_the_others() {
     let shared = "a: &x\n  k: 1\nb: *x\nc:\n  <<: *x\n";
     assert_edit(shared, "b.j", "2", "a: &x\n  k: 1\nb:\n  k: 1\n  j: 2\nc:\n  <<: *x\n");

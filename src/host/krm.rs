@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use crate::config::{Host, Loaded, Options};
 use crate::diagnostic::{Diagnostic, Severity, any_error, closest};
 use crate::input::{Repository, listed_config};
@@ -58,15 +60,20 @@ impl Call {
     pub fn reply(&self, outcome: &Outcome, check_only: bool) -> Result<Pieces<'_>, Diagnostic> {
         let mut reply = self.list.value().clone();
         let read = &outcome.set.all()[..outcome.set.all().partition_point(|resource| resource.document().is_some())];
-        if !check_only {
-            _ = reply.set(
-                &path!["items"],
-                order::items(&self.list, read, &order::derived_places(&outcome.set), Keep::Everything),
-            );
+        let (items, found): (_, Vec<Value>) = rayon::join(
+            || {
+                (!check_only)
+                    .then(|| order::items(&self.list, read, &order::derived_places(&outcome.set), Keep::Everything))
+            },
+            || {
+                let findings = crate::report::findings::diagnostics(&outcome.findings);
+                outcome.diagnostics.par_iter().chain(&findings).map(|found| result(found, read)).collect()
+            },
+        );
+        if let Some(items) = items {
+            _ = reply.set(&path!["items"], items);
         }
-        let findings = crate::report::findings::diagnostics(&outcome.findings);
-        let results = outcome.diagnostics.iter().chain(&findings).map(|found| result(found, read));
-        let results: Vec<Value> = reply["results"].items().iter().cloned().chain(results).collect();
+        let results = [reply["results"].items(), &found].concat();
         if !results.is_empty() {
             _ = reply.set(&path!["results"], results);
         }

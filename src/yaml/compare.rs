@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
+use rayon::prelude::*;
 use similar::{Algorithm, DiffTag};
 
 use super::{Path, Value};
@@ -62,7 +63,8 @@ fn compare<'a>(old: &Value, new: &'a Value, path: &mut Path, found: &mut Vec<Dif
 
 /// Pairs each old item with the new one it became, in order. An index alone was removed or added.
 pub(super) fn align(old: &[Value], new: &[Value]) -> Vec<(Option<usize>, Option<usize>)> {
-    let [old_marks, new_marks] = [old, new].map(|items| items.iter().map(fingerprint).collect::<Vec<_>>());
+    let [old_marks, new_marks] =
+        [old, new].map(|items| items.par_iter().with_min_len(256).map(fingerprint).collect::<Vec<_>>());
     // The diff gives up exactness where much differs, so it sees only the items that both lists have.
     let shared = |marks: &[u64], other: &[u64]| -> (Vec<usize>, Vec<u64>) {
         let other: foldhash::HashSet<_> = other.iter().collect();

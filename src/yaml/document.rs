@@ -194,7 +194,7 @@ impl Document {
         if !is_safe && !parse_body(&pieces.concat(), self.is_json()).is_ok_and(|parsed| parsed.value == *value) {
             let error =
                 Diagnostic::error("uneditable", "this document cannot be edited without changing what else it says");
-            return Err(error.at(self.locate(&[])).help("write it without explicit `?` keys and aliases as keys"));
+            return Err(error.at(self.locate(&[])).help("write it with ordinary keys: no `?`, alias or tag"));
         }
         // The first piece starts the body, so the `---` line joins it.
         pieces[0] = match &pieces[0] {

@@ -29,7 +29,8 @@ pub(super) fn full(findings: &Findings, colour: bool) -> String {
 
 /// One for each problem, for hosts that take them one by one. Those that block are errors.
 pub(crate) fn diagnostics(findings: &Findings) -> Vec<Diagnostic> {
-    findings.problems().map(|(object, finding)| diagnostic(object, finding)).collect()
+    let problems: Vec<_> = findings.problems().collect();
+    problems.par_iter().with_min_len(64).map(|(object, finding)| diagnostic(object, finding)).collect()
 }
 
 fn diagnostic(object: &Judged, finding: &Finding) -> Diagnostic {
