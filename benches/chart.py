@@ -5,7 +5,7 @@ from math import log10
 
 from harness import Ratio, times
 
-LEFT, DECADE, ROW, TOP = 290, 100, 30, 40
+LEFT, DECADE, ROW, TOP = 360, 100, 30, 40
 DECADES = 4
 
 
